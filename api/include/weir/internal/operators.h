@@ -1,0 +1,147 @@
+// The operators that work within a stage. Each refers to its function, which the graph owns.
+
+#ifndef WEIR_INTERNAL_OPERATORS_H_
+#define WEIR_INTERNAL_OPERATORS_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "weir/internal/codec.h"
+#include "weir/internal/format.h"
+#include "weir/internal/graph.h"
+
+namespace weir::internal {
+
+// A second view of a row, for the length of one call. This is how Weir passes on the Records
+// that jobs cannot copy.
+template <typename T>
+T Alias(const T& row) {
+  return row;
+}
+inline Record Alias(const Record& row) { return Record(row.internal_data()); }
+template <typename A, typename B>
+std::pair<A, B> Alias(const std::pair<A, B>& row) {
+  return {Alias(row.first), Alias(row.second)};
+}
+
+// Calls `fn(row, emit)`.
+template <typename T, typename U, typename Fn>
+class RowOperator final : public Consumer<T> {
+ public:
+  RowOperator(const Wiring& wiring, const Fn& fn) : out_(wiring.children), fn_(fn) {}
+  void operator()(const T& row) override { fn_(row, out_.emitter()); }
+
+ private:
+  Downstream<U> out_;
+  const Fn& fn_;
+};
+
+// Keeps a copy of a partition's rows, then calls `fn(partition, rows, emit)`.
+template <typename T, typename U, typename Fn>
+class PartitionOperator final : public Consumer<T> {
+ public:
+  PartitionOperator(const Wiring& wiring, const Fn& fn) : out_(wiring.children), fn_(fn) {}
+
+  void operator()(const T& row) override { Codec<T>::Encode(row, bytes_); }
+
+  void EndPartition(const PartitionContext& partition) override {
+    std::vector<T> rows;
+    for (ByteReader in(bytes_); !in.empty();) rows.push_back(Codec<T>::Decode(in));
+    fn_(partition, std::span<const T>(rows), out_.emitter());
+    bytes_.clear();
+  }
+
+ private:
+  Downstream<U> out_;
+  const Fn& fn_;
+  std::string bytes_;
+};
+
+// Folds a partition into one row with `fn(total, row)`, where `total` is a std::optional<U>& that
+// starts as `initial`. Emits it unless it stays empty.
+template <typename T, typename U, typename Fn>
+class FoldOperator final : public Consumer<T> {
+ public:
+  FoldOperator(const Wiring& wiring, const Fn& fn, const std::optional<U>& initial)
+      : out_(wiring.children), fn_(fn), initial_(initial), total_(initial) {}
+
+  void operator()(const T& row) override { fn_(total_, row); }
+
+  void EndPartition(const PartitionContext& /*partition*/) override {
+    if (total_.has_value()) out_.Emit(*total_);
+    total_ = initial_;
+  }
+
+ private:
+  Downstream<U> out_;
+  const Fn& fn_;
+  const std::optional<U>& initial_;
+  std::optional<U> total_;
+};
+
+// Passes on a task's first rows, as text.
+template <typename T>
+class HeadOperator final : public Consumer<T> {
+ public:
+  HeadOperator(const Wiring& wiring, int64_t rows) : out_(wiring.children), left_(rows) {}
+
+  void operator()(const T& row) override {
+    if (left_ <= 0) return;
+    --left_;
+    std::string text;
+    AppendText(row, text);
+    out_.Emit(text);
+  }
+
+ private:
+  Downstream<std::string> out_;
+  int64_t left_;
+};
+
+template <typename T>
+class ConsoleOperator final : public Consumer<T> {
+ public:
+  explicit ConsoleOperator(const Wiring& wiring) : task_(wiring.task) {}
+
+  void operator()(const T& row) override {
+    line_.clear();
+    AppendText(row, line_);
+    task_.Print(line_);
+  }
+
+ private:
+  TaskServices& task_;
+  std::string line_;
+};
+
+template <typename T, typename Row>
+class SinkOperator final : public Consumer<T> {
+ public:
+  explicit SinkOperator(const Wiring& wiring) : task_(wiring.task), node_(wiring.node) {}
+
+  void operator()(const T& row) override {
+    if (!std::exchange(begun_, true)) {
+      writer_ = static_cast<SinkWriter<Row>*>(task_.BeginWrite(node_));
+    }
+    if (writer_ == nullptr) return;
+    if (absl::Status status = writer_->Write(row); !status.ok()) {
+      task_.Fail(std::move(status));
+      writer_ = nullptr;
+    }
+  }
+
+ private:
+  TaskServices& task_;
+  NodeId node_;
+  bool begun_ = false;
+  SinkWriter<Row>* writer_ = nullptr;
+};
+
+}  // namespace weir::internal
+
+#endif  // WEIR_INTERNAL_OPERATORS_H_

@@ -1,0 +1,50 @@
+// All that a job needs:
+//
+//   int main(int argc, char** argv) {
+//     return weir::Main(argc, argv, [](weir::Job& job) {
+//       job.Kafka().FlatMap(SplitWords).CountByValue().Write("counts", weir::ConsoleSink());
+//     });
+//   }
+
+#ifndef WEIR_WEIR_H_
+#define WEIR_WEIR_H_
+
+#include <functional>
+
+#include "weir/batch.h"          // IWYU pragma: export
+#include "weir/fields.h"         // IWYU pragma: export
+#include "weir/kafka_options.h"  // IWYU pragma: export
+#include "weir/record.h"         // IWYU pragma: export
+#include "weir/stream.h"         // IWYU pragma: export
+
+namespace weir {
+
+// Where a job's graph starts. Weir owns it; use it only inside the function given to Main().
+class Job {
+ public:
+  // For Weir's own use.
+  explicit Job(internal::Graph* graph) : graph_(graph) {}
+
+  // Adds an input. Mistakes in the options are reported once the graph is built.
+  Stream<Record> Kafka(KafkaOptions options = {});
+
+  // Calls `listener` on the driver's thread after each batch has committed, in order. The next
+  // batch waits for it, and an exception fails the job.
+  void OnBatchCompleted(std::function<void(const BatchReport&)> listener);
+
+ private:
+  internal::Graph* graph_;
+};
+
+// Runs the program in the role that its command line names, and returns the exit status: 0 when
+// done or stopped cleanly, 1 on failure, 2 on bad usage. Call it once, from main(), before starting
+// any thread; it takes over SIGINT, SIGTERM and SIGPIPE.
+//
+// Every process calls `build` once, and it must build the same graph in each. Flags that the
+// program defines with ABSL_FLAG are set by then, on executors to the driver's values. It can throw
+// std::invalid_argument to report bad usage.
+int Main(int argc, char** argv, const std::function<void(Job&)>& build);
+
+}  // namespace weir
+
+#endif  // WEIR_WEIR_H_

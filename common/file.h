@@ -1,0 +1,54 @@
+// Files and descriptors. Errors name the path and the system's reason. A full disk is
+// ResourceExhausted, a missing file NotFound, and one that should not exist AlreadyExists.
+
+#ifndef WEIR_COMMON_FILE_H_
+#define WEIR_COMMON_FILE_H_
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace weir {
+
+using Path = std::filesystem::path;
+
+// Owns a descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Fd& operator=(Fd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// The error that errno describes, as "cannot ACTION PATH: REASON".
+absl::Status FileError(std::string_view action, const Path& path);
+
+// `flags` are those of open(2).
+absl::StatusOr<Fd> OpenFile(const Path& path, int flags);
+
+// `path` is for the error message.
+absl::Status WriteAll(int fd, std::string_view bytes, const Path& path);
+
+// Fails with OutOfRange if the file holds more than `limit` bytes.
+absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit);
+
+}  // namespace weir
+
+#endif  // WEIR_COMMON_FILE_H_

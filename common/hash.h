@@ -1,0 +1,26 @@
+#ifndef WEIR_COMMON_HASH_H_
+#define WEIR_COMMON_HASH_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+// Keys hash to this many groups, and a lane is a run of groups. It is also the most lanes.
+inline constexpr uint32_t kKeyGroups = 1024;
+
+// XXH3 with no seed: the same in every process and release.
+uint64_t StableHash(std::string_view bytes);
+
+// 128-bit XXH3, as 32 hexadecimal digits.
+std::string Fingerprint(std::string_view bytes);
+
+// 32 hexadecimal digits that no other call gives.
+std::string RandomId();
+
+uint32_t Crc32c(std::string_view bytes);
+
+}  // namespace weir
+
+#endif  // WEIR_COMMON_HASH_H_

@@ -1,0 +1,125 @@
+// A job's graph with the row types erased: what the typed API builds and the engine runs.
+
+#ifndef WEIR_INTERNAL_GRAPH_H_
+#define WEIR_INTERNAL_GRAPH_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "weir/batch.h"
+#include "weir/emitter.h"
+#include "weir/kafka_options.h"
+#include "weir/sink.h"
+
+namespace weir::internal {
+
+// An index into Graph::nodes. A node comes after its parents.
+using NodeId = uint32_t;
+
+// One node's instance within one task.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  // Both are called on parents before children. A task covers any number of partitions, and an
+  // operator may emit until its EndPartition() returns. Finish() ends a task that has not failed.
+  virtual void EndPartition(const PartitionContext& /*partition*/) {}
+  virtual void Finish() {}
+};
+
+template <typename T>
+class Consumer : public Operator, public Emitter<T> {};
+
+// What the executor offers to the operators of a task.
+class TaskServices {
+ public:
+  // Fails the task with the first such status. Rows may go on arriving for a moment.
+  virtual void Fail(absl::Status status) = 0;
+
+  // Adds a line to the driver's standard output.
+  virtual void Print(std::string_view line) = 0;
+
+  // The buffers of a kShuffleWrite node, one for each partition of the shuffle.
+  virtual std::span<std::string> Buckets(NodeId node) = 0;
+
+  // Begins the batch on a kSink node's lane. Null if rows are to be dropped, because the lane
+  // already holds this batch or the task has failed.
+  virtual LaneWriter* BeginWrite(NodeId node) = 0;
+
+ protected:
+  ~TaskServices() = default;
+};
+
+struct Wiring {
+  TaskServices& task;
+  NodeId node;
+  std::span<Operator* const> children;  // Each is a Consumer of the node's row type.
+};
+
+// Gives each row to all of a node's children, and costs nothing when there is one.
+template <typename T>
+class Downstream final : private Emitter<T> {
+ public:
+  explicit Downstream(std::span<Operator* const> children) {
+    for (Operator* child : children) children_.push_back(static_cast<Consumer<T>*>(child));
+    if (children_.size() == 1) target_ = children_.front();
+  }
+  Downstream(const Downstream&) = delete;
+  Downstream& operator=(const Downstream&) = delete;
+  ~Downstream() = default;
+
+  Emitter<T>& emitter() const { return *target_; }
+  void Emit(const T& row) const { (*target_)(row); }
+
+ private:
+  void operator()(const T& row) override {
+    for (Emitter<T>* child : children_) (*child)(row);
+  }
+
+  std::vector<Emitter<T>*> children_;
+  Emitter<T>* target_ = this;
+};
+
+enum class NodeKind : uint8_t {
+  kInput,         // Starts a stage, and emits Records. Has no operator.
+  kShuffleRead,   // Starts a stage. Consumes the std::string_view buckets that its parent wrote.
+  kTransform,     // Rows in, rows out.
+  kShuffleWrite,  // Ends a path through a stage.
+  kEffect,        // An at-least-once output.
+  kSink,          // An output through lanes.
+};
+
+struct Node {
+  NodeKind kind = NodeKind::kTransform;
+  std::string verb{};  // "Map", for messages.
+  std::string name{};  // An input's or output's stable name.
+  std::vector<NodeId> parents{};
+  std::function<std::unique_ptr<Operator>(const Wiring&)> make{};
+
+  // kInput.
+  KafkaOptions kafka{};
+
+  // kShuffleWrite. Zero partitions means one for each lane.
+  int partitions = 0;
+  bool read_when_empty = false;
+
+  // kSink.
+  std::function<absl::StatusOr<std::string>(const OutputInfo&)> describe{};
+  std::function<absl::StatusOr<std::unique_ptr<LaneWriter>>(const Lane&)> open{};
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<std::function<void(const BatchReport&)>> listeners;
+};
+
+}  // namespace weir::internal
+
+#endif  // WEIR_INTERNAL_GRAPH_H_

@@ -1,0 +1,31 @@
+#ifndef WEIR_COMMON_JOB_DEFINITION_H_
+#define WEIR_COMMON_JOB_DEFINITION_H_
+
+#include <string>
+
+#include "common/kafka/config.h"
+#include "common/settings.h"
+#include "weir/internal/graph.h"
+
+namespace weir {
+
+// A job once its flags are read and its graph is built: all that a driver or an executor runs.
+struct JobDefinition {
+  Settings settings;
+  // The inputs' options have been completed from the flags, and checked.
+  internal::Graph graph;
+  kafka::Properties kafka_properties;
+  bool native_client = false;
+
+  kafka::ClientConfig ClientFor(const KafkaOptions& input) const {
+    return {input.brokers, kafka_properties};
+  }
+
+  OutputInfo Output(const std::string& job_id, const std::string& name) const {
+    return {job_id, !settings.checkpoint.empty(), name, settings.brokers, kafka_properties};
+  }
+};
+
+}  // namespace weir
+
+#endif  // WEIR_COMMON_JOB_DEFINITION_H_

@@ -1,0 +1,80 @@
+// Asking a Kafka cluster what it holds.
+
+#ifndef WEIR_COMMON_KAFKA_CLUSTER_H_
+#define WEIR_COMMON_KAFKA_CLUSTER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "common/kafka/config.h"
+#include "common/net.h"
+#include "weir/ids.h"
+
+namespace weir::kafka {
+
+// How long a question waits for its answer.
+inline constexpr absl::Duration kQueryTimeout = absl::Seconds(3);
+
+struct PartitionInfo {
+  std::optional<Endpoint> leader;
+  int32_t leader_epoch = -1;
+};
+
+struct TopicInfo {
+  absl::Status status;  // NotFound if there is no such topic.
+  std::string id;       // Empty if the client cannot learn it.
+  std::map<PartitionId, PartitionInfo> partitions;
+};
+
+using Metadata = std::map<std::string, TopicInfo>;
+
+struct OffsetAnswers {
+  // For a time that no record has reached, the offset is -1.
+  Offsets offsets;
+  // Why some partitions are missing from `offsets`.
+  absl::Status status;
+};
+
+// Blocking, and for one thread at a time. Unavailable means that asking again may work.
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  // Describes `topics`, or all topics if there are none. Creates no topic.
+  virtual absl::StatusOr<Metadata> Describe(const std::vector<std::string>& topics) = 0;
+
+  // Finds the first offset at or after `time`, with one request to each leader in `metadata`.
+  // kEarliest gives the log's start, and kLatest its end: under read_committed, the last stable
+  // offset.
+  virtual OffsetAnswers ListOffsets(const Metadata& metadata,
+                                    const std::vector<TopicPartition>& partitions,
+                                    absl::Time time) = 0;
+};
+
+absl::StatusOr<std::unique_ptr<Cluster>> MakeNativeCluster(const ClientConfig& config);
+absl::StatusOr<std::unique_ptr<Cluster>> MakeRdkafkaCluster(const ClientConfig& config);
+
+// Null if `metadata` does not have the partition.
+const PartitionInfo* FindPartition(const Metadata& metadata, const TopicPartition& source);
+
+// Fails with DataLoss if both ids are known and they differ.
+absl::Status CheckTopicId(const std::string& topic, const std::string& expected,
+                          const std::string& actual);
+
+// For implementations: the partitions of each leader. Sets `status` if some have none.
+std::map<Endpoint, std::vector<TopicPartition>> GroupByLeader(
+    const Metadata& metadata, const std::vector<TopicPartition>& partitions, absl::Status& status);
+
+// For implementations: a time as ListOffsets takes it, and a topic's error code as a status.
+int64_t ToKafkaTime(absl::Time time);
+absl::Status TopicStatus(const std::string& topic, int code);
+
+}  // namespace weir::kafka
+
+#endif  // WEIR_COMMON_KAFKA_CLUSTER_H_

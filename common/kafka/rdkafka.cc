@@ -1,0 +1,116 @@
+#include "common/kafka/rdkafka.h"
+
+#include <array>
+#include <span>
+
+#include "common/log.h"
+#include "common/mutex.h"
+#include "common/status.h"
+
+namespace weir::kafka {
+namespace {
+
+using Conf = std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>>;
+
+absl::Status Set(rd_kafka_conf_t* conf, const std::string& name, const std::string& value) {
+  std::array<char, 512> error{};
+  if (rd_kafka_conf_set(conf, name.c_str(), value.c_str(), error.data(), error.size()) ==
+      RD_KAFKA_CONF_OK) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(error.data());
+}
+
+// In an outage every client reports every failed connection, so these share one throttle.
+void ForwardLog(const rd_kafka_t* /*client*/, int level, const char* facility, const char* text) {
+  constexpr int kSyslogDebug = 7;
+  static Mutex mutex;
+  static LogThrottle throttle;
+  if (level == kSyslogDebug) return LogInfo("librdkafka: {}", text);
+  // One file configures producers and consumers, so each sees properties meant for the other.
+  if (std::string_view(facility) == "CONFWARN" || level > 4) return;
+  const MutexLock lock(mutex);
+  if (throttle.Allow(Now())) LogWarning("librdkafka: {}", text);
+}
+
+Code CodeOf(int code) {
+  switch (code) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED:
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+      return Code::kPermissionDenied;
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_INVALID_GROUP_ID:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR__INVALID_ARG:
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+      return Code::kFailedPrecondition;
+    default:
+      return Code::kUnavailable;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOptions& options) {
+  Conf conf(rd_kafka_conf_new());
+  const Properties common = {{"client.id", "weir"},
+                             {"socket.nagle.disable", "true"},
+                             {"reconnect.backoff.max.ms", "1000"},
+                             {"allow.auto.create.topics", "false"}};
+  const Properties brokers = {{"bootstrap.servers", config.brokers}};
+  for (const Properties* layer :
+       {&common, &options.defaults, &config.properties, &options.required, &brokers}) {
+    for (const auto& [name, value] : *layer) WEIR_RETURN_IF_ERROR(Set(conf.get(), name, value));
+  }
+  rd_kafka_conf_set_log_cb(conf.get(), ForwardLog);
+  if (options.customize) options.customize(conf.get());
+  std::array<char, 512> error{};
+  Client client(rd_kafka_new(options.type, conf.get(), error.data(), error.size()));
+  if (client == nullptr) return Error(Code::kInvalidArgument, "--kafka_config: {}", error.data());
+  std::ignore = conf.release();  // The client owns it now.
+  return client;
+}
+
+absl::Status CheckProperty(const std::string& name, const std::string& value) {
+  return Set(Conf(rd_kafka_conf_new()).get(), name, value);
+}
+
+absl::Status KafkaError(int code, std::string_view context) {
+  if (code == 0) return absl::OkStatus();
+  return Error(CodeOf(code), "{}: {}", context,
+               rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(code)));
+}
+
+PartitionList ToPartitionList(const Offsets& offsets) {
+  PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
+  for (const auto& [source, offset] : offsets) {
+    rd_kafka_topic_partition_list_add(list.get(), source.topic.c_str(), source.partition.value())
+        ->offset = offset.value();
+  }
+  return list;
+}
+
+absl::StatusOr<Offsets> FromPartitionList(const rd_kafka_topic_partition_list_t& list) {
+  Offsets offsets;
+  for (const auto& entry : std::span(list.elems, static_cast<size_t>(list.cnt))) {
+    TopicPartition source{entry.topic, PartitionId(entry.partition)};
+    if (entry.err != 0) return KafkaError(entry.err, ToText(source));
+    if (entry.offset >= 0) offsets.emplace(std::move(source), Offset(entry.offset));
+  }
+  return offsets;
+}
+
+}  // namespace weir::kafka

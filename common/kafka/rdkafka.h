@@ -1,0 +1,66 @@
+// Owners for librdkafka's handles, and its errors as statuses.
+
+#ifndef WEIR_COMMON_KAFKA_RDKAFKA_H_
+#define WEIR_COMMON_KAFKA_RDKAFKA_H_
+
+#include <librdkafka/rdkafka.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "common/kafka/config.h"
+#include "weir/ids.h"
+
+namespace weir::kafka {
+
+template <auto kDestroy>
+struct Destroyer {
+  template <typename T>
+  void operator()(T* handle) const {
+    kDestroy(handle);
+  }
+};
+
+// Weir's consumers never join a group, so there is no close handshake to wait for.
+inline void DestroyClient(rd_kafka_t* client) {
+  rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+// A client must outlive every other handle that came from it.
+using Client = std::unique_ptr<rd_kafka_t, Destroyer<DestroyClient>>;
+using TopicHandle = std::unique_ptr<rd_kafka_topic_t, Destroyer<rd_kafka_topic_destroy>>;
+using QueueHandle = std::unique_ptr<rd_kafka_queue_t, Destroyer<rd_kafka_queue_destroy>>;
+using Event = std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>>;
+using Message = std::unique_ptr<rd_kafka_message_t, Destroyer<rd_kafka_message_destroy>>;
+using MetadataHandle =
+    std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>>;
+using PartitionList = std::unique_ptr<rd_kafka_topic_partition_list_t,
+                                      Destroyer<rd_kafka_topic_partition_list_destroy>>;
+
+struct ClientOptions {
+  rd_kafka_type_t type = RD_KAFKA_CONSUMER;
+  Properties defaults{};  // The user's properties win over these,
+  Properties required{};  // and these over the user's.
+  std::function<void(rd_kafka_conf_t*)> customize{};
+};
+
+absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOptions& options);
+
+// Fails with InvalidArgument if librdkafka has no such property, or refuses the value.
+absl::Status CheckProperty(const std::string& name, const std::string& value);
+
+// Kafka's error codes, as brokers send them or as librdkafka adds to them. What passes with time
+// is Unavailable.
+absl::Status KafkaError(int code, std::string_view context);
+
+PartitionList ToPartitionList(const Offsets& offsets);
+
+// Leaves out the entries with no offset, and fails on the first that has an error.
+absl::StatusOr<Offsets> FromPartitionList(const rd_kafka_topic_partition_list_t& list);
+
+}  // namespace weir::kafka
+
+#endif  // WEIR_COMMON_KAFKA_RDKAFKA_H_

@@ -1,0 +1,43 @@
+// Conversions between stored plans and the types that jobs see.
+
+#ifndef WEIR_COMMON_PLAN_H_
+#define WEIR_COMMON_PLAN_H_
+
+#include <compare>
+#include <string>
+
+#include "proto/checkpoint.pb.h"
+#include "weir/batch.h"
+#include "weir/ids.h"
+
+namespace weir {
+
+// One partition of one of the job's inputs.
+struct SourceId {
+  std::string input;
+  TopicPartition partition;
+
+  friend auto operator<=>(const SourceId&, const SourceId&) = default;
+};
+
+inline SourceId IdOf(const proto::Source& source) {
+  return {source.input(), {source.topic(), PartitionId(source.partition())}};
+}
+
+inline OffsetRange RangeOf(const proto::Slice& slice) {
+  return {IdOf(slice.source()).partition, Offset(slice.from()), Offset(slice.until())};
+}
+
+// The parts of a split range are joined again.
+inline Batch BatchOf(const proto::BatchPlan& plan) {
+  Batch batch{BatchId(plan.batch()), absl::FromUnixMillis(plan.time_ms()), {}};
+  for (const proto::Slice& slice : plan.slices()) {
+    if (slice.part() == 0) batch.ranges.push_back(RangeOf(slice));
+    batch.ranges.back().until = Offset(slice.until());
+  }
+  return batch;
+}
+
+}  // namespace weir
+
+#endif  // WEIR_COMMON_PLAN_H_

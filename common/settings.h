@@ -1,0 +1,66 @@
+#ifndef WEIR_COMMON_SETTINGS_H_
+#define WEIR_COMMON_SETTINGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "common/log.h"
+#include "common/net.h"
+#include "weir/ids.h"
+#include "weir/kafka_options.h"
+
+namespace weir {
+
+enum class ReaderChoice : uint8_t { kAuto, kNative, kLibrdkafka };
+
+// The values of Weir's flags. api/flags.cc says what each means, and gives its default.
+struct Settings {
+  std::string brokers;
+  std::vector<std::string> topics;
+  std::string topic_pattern;
+  std::string group;
+  absl::Time start;
+  Offsets start_offsets;
+  std::string kafka_config;
+  ReaderChoice reader = ReaderChoice::kAuto;
+  absl::Duration discovery_interval;
+
+  absl::Duration batch_interval;
+  std::optional<double> max_rate;
+  std::optional<double> max_rate_per_partition;
+  bool backpressure = false;
+  int64_t first_batch_records = 0;
+  bool drain = false;
+
+  std::string checkpoint;
+  std::optional<int> lanes;
+  absl::Duration lease;
+
+  std::optional<absl::Duration> locality_wait;
+  int max_task_attempts = 0;
+  bool speculation = false;
+  absl::Duration executor_timeout;
+  absl::Duration outage_limit;
+  absl::Duration stop_timeout;
+
+  int64_t read_ahead_mb = 0;
+  int64_t shuffle_mb = 0;
+
+  std::string progress_log;
+  bool log_batches = false;
+  Severity log_level = Severity::kInfo;
+
+  std::optional<Endpoint> listen;
+  int min_executors = 0;
+  int executors = 0;
+  std::vector<Endpoint> drivers;
+  std::string host;
+  std::optional<int> slots;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_COMMON_SETTINGS_H_

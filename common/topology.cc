@@ -1,0 +1,146 @@
+#include "common/topology.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "common/status.h"
+
+namespace weir {
+namespace {
+
+bool IsOutput(const Node& node) {
+  return node.kind == NodeKind::kEffect || node.kind == NodeKind::kSink;
+}
+
+bool Contains(const Stage& stage, NodeId id) { return std::ranges::binary_search(stage.nodes, id); }
+
+absl::Status CheckNames(const Graph& graph) {
+  std::set<std::pair<bool, std::string>> seen;
+  for (const Node& node : graph.nodes) {
+    const bool input = node.kind == NodeKind::kInput;
+    if (node.name.empty() && !input && node.kind != NodeKind::kSink) continue;
+    const char* what = input ? "input" : "output";
+    const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
+    if (node.name.empty() || node.name.size() > 64 || !std::ranges::all_of(node.name, allowed)) {
+      return Error(Code::kInvalidArgument,
+                   "'{}' cannot name an {}; use 1 to 64 letters, digits, '_' and '-'", node.name,
+                   what);
+    }
+    if (!seen.emplace(input, node.name).second) {
+      return Error(Code::kInvalidArgument, "two {}s are named '{}'; give each its own name", what,
+                   node.name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Which nodes lead to an output.
+std::vector<bool> FindLive(const Graph& graph) {
+  std::vector<bool> live(graph.nodes.size());
+  for (size_t id = graph.nodes.size(); id-- > 0;) {
+    if (!live[id] && !IsOutput(graph.nodes[id])) continue;
+    live[id] = true;
+    for (const NodeId parent : graph.nodes[id].parents) live[parent] = true;
+  }
+  return live;
+}
+
+}  // namespace
+
+absl::StatusOr<Topology> Topology::Create(Graph graph, uint32_t lanes) {
+  WEIR_RETURN_IF_ERROR(CheckNames(graph));
+  if (std::ranges::none_of(graph.nodes, IsOutput)) {
+    return absl::InvalidArgumentError(
+        "the job has no output; end a stream with Write, Print or ForEachPartition");
+  }
+  const std::vector<bool> live = FindLive(graph);
+  Topology topology(std::move(graph), lanes);
+  std::map<NodeId, uint32_t> lanes_used;
+  for (NodeId root = 0; root < live.size(); ++root) {
+    const NodeKind kind = topology.node(root).kind;
+    if (!live[root] || (kind != NodeKind::kInput && kind != NodeKind::kShuffleRead)) continue;
+    Stage stage = topology.BuildStage(root, live);
+    for (const NodeId id : stage.nodes) {
+      if (topology.node(id).kind != NodeKind::kSink) continue;
+      stage.first_lanes[id] = lanes_used[id];
+      lanes_used[id] += stage.width;
+    }
+    topology.stages_.push_back(std::move(stage));
+  }
+  return topology;
+}
+
+Stage Topology::BuildStage(NodeId root, const std::vector<bool>& live) const {
+  Stage stage;
+  stage.nodes = {root};
+  for (NodeId id = root + 1; id < live.size(); ++id) {
+    const auto in_stage = [&stage](NodeId parent) { return Contains(stage, parent); };
+    if (live[id] && node(id).kind != NodeKind::kShuffleRead &&
+        std::ranges::any_of(node(id).parents, in_stage)) {
+      stage.nodes.push_back(id);
+      stage.has_outputs |= IsOutput(node(id));
+    }
+  }
+  if (node(root).kind == NodeKind::kInput) {
+    stage.name = fmt::format("input '{}'", node(root).name);
+    stage.input = node(root).name;
+    stage.width = lanes_;
+    return stage;
+  }
+  stage.name = "the stage after " + node(root).verb;
+  stage.shuffle = node(root).parents.front();
+  stage.runs_when_empty = node(stage.shuffle).read_when_empty;
+  stage.width = Partitions(stage.shuffle);
+  for (StageId id = 0; id < stages_.size(); ++id) {
+    if (Contains(stages_[id], stage.shuffle)) stage.parents.push_back(id);
+  }
+  return stage;
+}
+
+std::vector<const KafkaOptions*> Topology::inputs() const {
+  std::vector<const KafkaOptions*> inputs;
+  for (const Stage& stage : stages_) {
+    if (stage.input) inputs.push_back(&node(stage.nodes.front()).kafka);
+  }
+  return inputs;
+}
+
+uint32_t Topology::Partitions(NodeId shuffle) const {
+  const int fixed = node(shuffle).partitions;
+  return fixed > 0 ? static_cast<uint32_t>(fixed) : lanes_;
+}
+
+std::string Topology::Layout(const Stage& stage) const {
+  if (stage.input) {
+    return fmt::format("input:{}/{}", *stage.input, stage.has_lanes() ? stage.width : 0);
+  }
+  std::vector<std::string> parents;
+  parents.reserve(stage.parents.size());
+  for (const StageId parent : stage.parents) parents.push_back(Layout(stages_[parent]));
+  return fmt::format("{}/{}({})", node(stage.shuffle).partitions > 0 ? "deal" : "keys", stage.width,
+                     absl::StrJoin(parents, "+"));
+}
+
+std::map<std::string, std::string> Topology::OutputLayouts() const {
+  std::map<std::string, std::string> layouts;
+  for (const Stage& stage : stages_) {
+    for (const auto& [sink, first_lane] : stage.first_lanes) {
+      layouts[node(sink).name] += (first_lane == 0 ? "" : "+") + Layout(stage);
+    }
+  }
+  return layouts;
+}
+
+std::string Topology::Describe() const {
+  std::string text;
+  for (const Node& node : graph_.nodes) {
+    text += fmt::format("{}:{}/{}({}) ", node.verb, node.name, node.partitions,
+                        absl::StrJoin(node.parents, ","));
+  }
+  return text;
+}
+
+}  // namespace weir

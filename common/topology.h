@@ -1,0 +1,84 @@
+// A job's graph, checked and cut into stages. The driver and each executor derive the same one.
+
+#ifndef WEIR_COMMON_TOPOLOGY_H_
+#define WEIR_COMMON_TOPOLOGY_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "weir/internal/graph.h"
+
+namespace weir {
+
+using internal::Graph;
+using internal::Node;
+using internal::NodeId;
+using internal::NodeKind;
+
+// An index into Topology::stages(). A stage comes after those that it reads from.
+using StageId = uint32_t;
+
+// All that can be computed from one input or one shuffle without another shuffle. A node after a
+// Union belongs to several stages.
+struct Stage {
+  std::string name;
+  // The root first, and parents before children.
+  std::vector<NodeId> nodes;
+
+  // The input that it reads, or else the kShuffleWrite node and the stages that contain it.
+  std::optional<std::string> input;
+  NodeId shuffle = 0;
+  std::vector<StageId> parents;
+  bool runs_when_empty = false;
+
+  // The partitions of its shuffle, or the lanes that its input's partitions map to.
+  uint32_t width = 0;
+  // For each of its sinks, the lane that its first task writes. A stage with a sink runs exactly
+  // `width` tasks in every batch.
+  std::map<NodeId, uint32_t> first_lanes;
+  // Whether it has an output of any kind.
+  bool has_outputs = false;
+
+  bool has_lanes() const { return !first_lanes.empty(); }
+};
+
+// Immutable, so any thread may use it.
+class Topology {
+ public:
+  // Fails with InvalidArgument if the graph has no output, or a bad or repeated name.
+  static absl::StatusOr<Topology> Create(Graph graph, uint32_t lanes);
+
+  const Graph& graph() const { return graph_; }
+  const Node& node(NodeId id) const { return graph_.nodes[id]; }
+  const std::vector<Stage>& stages() const { return stages_; }
+
+  // The inputs that lead to an output.
+  std::vector<const KafkaOptions*> inputs() const;
+
+  // How many partitions a kShuffleWrite node has.
+  uint32_t Partitions(NodeId shuffle) const;
+
+  // For each sink's name, a description of what decides the lane of a row. Checkpoints store it.
+  std::map<std::string, std::string> OutputLayouts() const;
+
+  // The graph's shape as text, for telling whether two processes built the same.
+  std::string Describe() const;
+
+ private:
+  Topology(Graph graph, uint32_t lanes) : graph_(std::move(graph)), lanes_(lanes) {}
+
+  Stage BuildStage(NodeId root, const std::vector<bool>& live) const;
+  std::string Layout(const Stage& stage) const;
+
+  Graph graph_;
+  uint32_t lanes_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_COMMON_TOPOLOGY_H_

@@ -1,0 +1,84 @@
+#include "executor/kafka/fetch.h"
+
+#include <map>
+#include <utility>
+
+#include "common/kafka/rdkafka.h"
+#include "common/kafka/wire.h"
+#include "common/status.h"
+
+namespace weir::executor {
+namespace {
+
+bool UsesTopicIds(int16_t version) { return version >= 13; }
+
+std::string_view TopicKey(const PartitionFetch& fetch, int16_t version) {
+  return UsesTopicIds(version) ? fetch.topic_id : fetch.source.topic;
+}
+
+}  // namespace
+
+std::string EncodeFetch(std::span<const PartitionFetch> partitions, int16_t version,
+                        size_t max_bytes, bool read_committed) {
+  kafka::WireWriter out;
+  out.Int32(-1);  // replica_id
+  out.Int32(0);   // max_wait_ms
+  out.Int32(0);   // min_bytes
+  out.Int32(static_cast<int32_t>(max_bytes));
+  out.Int8(read_committed ? 1 : 0);
+  out.Int32(0);   // session_id
+  out.Int32(-1);  // session_epoch: no session
+  // A topic may be repeated, and giving each partition its own entry keeps their order.
+  out.Count(partitions.size());
+  for (const PartitionFetch& fetch : partitions) {
+    UsesTopicIds(version) ? out.Raw(fetch.topic_id) : out.String(fetch.source.topic);
+    out.Count(1);
+    out.Int32(fetch.source.partition.value());
+    out.Int32(-1);  // current_leader_epoch
+    out.Int64(fetch.offset.value());
+    out.Int32(-1);  // last_fetched_epoch
+    out.Int64(-1);  // log_start_offset
+    out.Int32(static_cast<int32_t>(fetch.max_bytes));
+    out.NoTags();
+    out.NoTags();
+  }
+  out.Count(0);    // forgotten_topics_data
+  out.String("");  // rack_id
+  out.NoTags();
+  return out.bytes();
+}
+
+absl::StatusOr<std::vector<PartitionData>> DecodeFetch(std::string_view response,
+                                                       std::span<const PartitionFetch> partitions,
+                                                       int16_t version, bool read_committed) {
+  std::vector<PartitionData> answers(partitions.size());
+  std::map<std::pair<std::string_view, PartitionId>, PartitionData*> asked;
+  for (size_t i = 0; i < partitions.size(); ++i) {
+    asked[{TopicKey(partitions[i], version), partitions[i].source.partition}] = &answers[i];
+  }
+  kafka::WireReader in(response);
+  in.SkipTags();
+  in.Int32();  // throttle_time_ms
+  WEIR_RETURN_IF_ERROR(kafka::KafkaError(in.Int16(), "Fetch"));
+  in.Int32();  // session_id
+  in.ForEach([&] {
+    const std::string_view topic = UsesTopicIds(version) ? in.Take(kafka::kUuidBytes) : in.String();
+    in.ForEach([&] {
+      const auto found = asked.find({topic, PartitionId(in.Int32())});
+      if (found == asked.end()) return in.Fail();
+      PartitionData& data = *found->second;
+      data.error = in.Int16();
+      const Offset high_watermark(in.Int64());
+      const Offset last_stable(in.Int64());
+      data.end = read_committed ? last_stable : high_watermark;
+      in.Int64();  // log_start_offset
+      in.ForEach([&] { data.aborted.push_back({in.Int64(), Offset(in.Int64())}); });
+      in.Int32();  // preferred_read_replica
+      data.records = in.String();
+    });
+  });
+  if (!in.ok()) return absl::UnavailableError("malformed Fetch response");
+  return answers;
+}
+
+}  // namespace weir::executor

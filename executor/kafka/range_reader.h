@@ -1,0 +1,80 @@
+// Reading offset ranges from Kafka.
+
+#ifndef WEIR_EXECUTOR_KAFKA_RANGE_READER_H_
+#define WEIR_EXECUTOR_KAFKA_RANGE_READER_H_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "common/kafka/config.h"
+#include "common/status.h"
+#include "weir/ids.h"
+#include "weir/record.h"
+
+namespace weir::executor {
+
+// The longest that RangeCursor::Next() waits.
+inline constexpr absl::Duration kCursorWait = absl::Milliseconds(100);
+
+struct ReadRequest {
+  OffsetRange range;
+  std::string topic_id{};  // Checked, if the reader can and it is not empty.
+  bool read_ahead = true;  // Whether this executor is likely to get the next range too.
+};
+
+// Yields the committed records of one range, in order. For one thread at a time.
+class RangeCursor {
+ public:
+  virtual ~RangeCursor() = default;
+
+  // Every record before this has been returned. The range is done when it reaches `until`.
+  virtual Offset position() const = 0;
+
+  // Returns some records, valid until the next call, or none if it had to wait or crossed a gap.
+  // An error is final: DataLoss if the records are no longer in Kafka.
+  virtual absl::StatusOr<std::span<const Record>> Next() = 0;
+
+  // Why the position is not moving, for a caller that gives up.
+  virtual absl::Status Trouble() const = 0;
+};
+
+// Reads from one cluster, and stays open between batches. Thread-safe. Must outlive its cursors.
+class RangeReader {
+ public:
+  virtual ~RangeReader() = default;
+
+  // Returns a cursor for each request, without blocking. Fetching may start at once.
+  virtual std::vector<std::unique_ptr<RangeCursor>> Open(std::span<const ReadRequest> requests) = 0;
+};
+
+struct ReaderOptions {
+  kafka::ClientConfig client;
+  // The bytes to hold for ranges that no task is reading yet.
+  size_t budget = 0;
+  // How long to keep what was read ahead for a partition that is not asked for again.
+  absl::Duration keep_for;
+};
+
+absl::StatusOr<std::unique_ptr<RangeReader>> MakeNativeReader(const ReaderOptions& options);
+std::unique_ptr<RangeReader> MakeRdkafkaReader(const ReaderOptions& options);
+
+// For implementations: the error for a fetch at `wanted` that was out of range.
+inline absl::Status OutOfRangeError(const TopicPartition& source, Offset wanted, Offset log_start) {
+  if (wanted >= log_start) {
+    return Error(Code::kDataLoss, "{} ends before offset {}; its log was truncated or replaced",
+                 source, wanted);
+  }
+  return Error(Code::kDataLoss,
+               "{} were deleted before the job read them; to go on without them, move the job's "
+               "position to offset {}",
+               OffsetRange{source, wanted, log_start}, log_start);
+}
+
+}  // namespace weir::executor
+
+#endif  // WEIR_EXECUTOR_KAFKA_RANGE_READER_H_

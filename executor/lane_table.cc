@@ -1,0 +1,84 @@
+#include "executor/lane_table.h"
+
+#include <chrono>
+#include <optional>
+
+#include "common/status.h"
+
+namespace weir::executor {
+
+OpenLane::OpenLane(const Node& sink, Lane lane)
+    : lane_(std::move(lane)), opening_(std::async(std::launch::async, [this, open = sink.open] {
+        return CatchExceptions([&] { return open(lane_); });
+      })) {}
+
+absl::Status OpenLane::Await(const std::atomic<bool>& cancelled) {
+  if (writer_ != nullptr) return absl::OkStatus();
+  while (opening_.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+    if (cancelled) return absl::CancelledError("the batch is over");
+  }
+  absl::StatusOr<std::unique_ptr<LaneWriter>> writer = opening_.get();
+  if (writer.ok()) writer_ = *std::move(writer);
+  return Explain(writer.status());
+}
+
+absl::StatusOr<LaneWriter*> OpenLane::Begin(const Batch& batch) {
+  const std::optional<BatchId> stored = writer_->stored_batch();
+  if (stored > batch.id) {
+    return Explain(Error(Code::kFailedPrecondition,
+                         "it holds batch {} and the job is at batch {}, so the checkpoint is older "
+                         "than the output; restore the newer checkpoint, or start a new one",
+                         stored.value_or(BatchId()), batch.id));
+  }
+  if (stored == batch.id) return nullptr;
+  WEIR_RETURN_IF_ERROR(Explain(writer_->Begin(batch)));
+  begun_ = true;
+  return writer_.get();
+}
+
+absl::Status OpenLane::End(const Batch& batch) {
+  return Explain(std::exchange(begun_, false) ? writer_->Commit(batch) : writer_->Idle());
+}
+
+absl::Status OpenLane::Close() { return Explain(writer_->Close()); }
+
+absl::Status OpenLane::Explain(const absl::Status& status) const {
+  if (status.ok()) return status;
+  return Error(status.code(), "output '{}' lane {}: {}", lane_.output.name, lane_.index, status);
+}
+
+LaneTable::LaneTable()
+    : janitor_([this] {
+        while (discarded_.Pop()) {
+        }
+      }) {}
+
+LaneTable::~LaneTable() { discarded_.Close(); }
+
+std::shared_ptr<OpenLane> LaneTable::Use(const Node& sink, const Lane& lane) {
+  Entry& entry = lanes_[{lane.output.name, lane.index}];
+  if (entry.lane != nullptr && entry.lane->token() != lane.token) {
+    discarded_.Push(std::move(entry.lane));
+  }
+  if (entry.lane == nullptr) entry.lane = std::make_shared<OpenLane>(sink, lane);
+  entry.used = true;
+  return entry.lane;
+}
+
+void LaneTable::DropUnused() {
+  for (auto it = lanes_.begin(); it != lanes_.end();) {
+    if (std::exchange(it->second.used, false)) {
+      ++it;
+    } else {
+      discarded_.Push(std::move(it->second.lane));
+      it = lanes_.erase(it);
+    }
+  }
+}
+
+void LaneTable::Clear() {
+  for (auto& [key, entry] : lanes_) discarded_.Push(std::move(entry.lane));
+  lanes_.clear();
+}
+
+}  // namespace weir::executor

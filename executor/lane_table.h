@@ -1,0 +1,83 @@
+// The sink writers that an executor keeps open from batch to batch.
+
+#ifndef WEIR_EXECUTOR_LANE_TABLE_H_
+#define WEIR_EXECUTOR_LANE_TABLE_H_
+
+#include <atomic>
+#include <future>
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "common/queue.h"
+#include "common/topology.h"
+#include "weir/sink.h"
+
+namespace weir::executor {
+
+// One opening of one lane. It is used by one task at a time: the driver changes the token
+// whenever an earlier task might still be running.
+class OpenLane {
+ public:
+  // Opens the lane on another thread. Opening can take a network's time, and a lost executor's
+  // lanes all arrive at once.
+  OpenLane(const Node& sink, Lane lane);
+
+  const FencingToken& token() const { return lane_.token; }
+
+  // Waits for the lane to be open.
+  absl::Status Await(const std::atomic<bool>& cancelled);
+
+  // The rest may be called once Await() has succeeded.
+
+  // Returns null if the lane already holds the batch.
+  absl::StatusOr<LaneWriter*> Begin(const Batch& batch);
+  // Commits the batch if Begin() began it.
+  absl::Status End(const Batch& batch);
+  absl::Status Close();
+
+  // Adds the output's name and the lane to an error.
+  absl::Status Explain(const absl::Status& status) const;
+
+ private:
+  const Lane lane_;
+  std::future<absl::StatusOr<std::unique_ptr<LaneWriter>>> opening_;
+  std::unique_ptr<LaneWriter> writer_;
+  bool begun_ = false;
+};
+
+// For one thread.
+class LaneTable {
+ public:
+  LaneTable();
+  LaneTable(const LaneTable&) = delete;
+  LaneTable& operator=(const LaneTable&) = delete;
+  ~LaneTable();
+
+  // Returns the lane, opened anew unless it is open with the same token.
+  std::shared_ptr<OpenLane> Use(const Node& sink, const Lane& lane);
+
+  // Drops the lanes that were not used since the last call. Every lane runs in every batch, so
+  // those have moved to other executors.
+  void DropUnused();
+
+  void Clear();
+
+ private:
+  struct Entry {
+    std::shared_ptr<OpenLane> lane;
+    bool used = false;
+  };
+
+  std::map<std::pair<std::string, int>, Entry> lanes_;
+  // Destroying a writer can block, and must not hold up the next launch.
+  Queue<std::shared_ptr<OpenLane>> discarded_{4096};
+  std::jthread janitor_;
+};
+
+}  // namespace weir::executor
+
+#endif  // WEIR_EXECUTOR_LANE_TABLE_H_

@@ -1,0 +1,103 @@
+#include "executor/worker.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/status.h"
+
+namespace weir::executor {
+
+absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job, int slots) {
+  std::unique_ptr<Worker> worker(new Worker(job));
+  const auto is_input = [](const Node& node) { return node.kind == NodeKind::kInput; };
+  const int64_t inputs = std::ranges::count_if(job.graph.nodes, is_input);
+  for (const Node& node : job.graph.nodes) {
+    if (!is_input(node)) continue;
+    const ReaderOptions options{
+        .client = job.ClientFor(node.kafka),
+        .budget = static_cast<size_t>((job.settings.read_ahead_mb << 20) / inputs),
+        .keep_for = absl::Seconds(5) + 2 * job.settings.batch_interval};
+    WEIR_ASSIGN_OR_RETURN(
+        worker->readers_[node.name],
+        job.native_client ? MakeNativeReader(options) : MakeRdkafkaReader(options));
+  }
+  for (int slot = 0; slot < slots; ++slot) {
+    worker->slots_.emplace_back([&queue = worker->queue_] {
+      while (std::optional<Task> task = queue.Pop()) RunTask(*std::move(task));
+    });
+  }
+  return worker;
+}
+
+Worker::~Worker() {
+  SetScope(nullptr);
+  queue_.Close();
+}
+
+void Worker::Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch) {
+  if (launch.has_plan()) {
+    SetScope(std::make_shared<BatchScope>(session, launch.plan(),
+                                          static_cast<size_t>(job_.settings.shuffle_mb) << 20));
+  }
+  std::vector<Task> tasks;
+  for (const proto::Task& spec : launch.tasks()) {
+    Task& task = tasks.emplace_back(Task{scope(), spec});
+    if (spec.shuffle_only()) continue;
+    for (const auto& [id, first_lane] : session->topology.stages()[spec.stage()].first_lanes) {
+      const Node& sink = session->topology.node(id);
+      task.lanes[id] = lanes_.Use(sink, {job_.Output(session->job_id, sink.name),
+                                         static_cast<int>(first_lane + spec.index()),
+                                         {session->epoch, spec.lane_sequence()}});
+    }
+  }
+  for (const auto& [input, reader] : readers_) OpenCursors(tasks, input, *reader);
+  for (Task& task : tasks) queue_.Push(std::move(task));
+}
+
+// Opens all the ranges together, so that those on one broker share a fetch.
+void Worker::OpenCursors(std::vector<Task>& tasks, const std::string& input, RangeReader& reader) {
+  std::vector<ReadRequest> requests;
+  std::vector<Task*> owners;
+  for (Task& task : tasks) {
+    for (const uint32_t index : task.spec.slices()) {
+      const proto::Slice& slice = task.scope->plan.slices(static_cast<int>(index));
+      if (slice.source().input() != input) continue;
+      requests.push_back({RangeOf(slice), slice.source().topic_id(), slice.parts() == 1});
+      owners.push_back(&task);
+    }
+  }
+  if (requests.empty()) return;
+  auto cursors = reader.Open(requests);
+  for (size_t i = 0; i < cursors.size(); ++i) owners[i]->cursors.push_back(std::move(cursors[i]));
+}
+
+void Worker::ReleaseBatch() {
+  SetScope(nullptr);
+  lanes_.DropUnused();
+}
+
+void Worker::EndSession() {
+  SetScope(nullptr);
+  lanes_.Clear();
+}
+
+absl::StatusOr<std::string> Worker::ReadChunk(const proto::FetchRequest& request) {
+  const std::shared_ptr<BatchScope> current = scope();
+  if (current == nullptr || current->session->epoch != Epoch(request.epoch())) {
+    return absl::NotFoundError("the executor has left that batch");
+  }
+  return current->buckets.ReadChunk(request);
+}
+
+std::shared_ptr<BatchScope> Worker::scope() {
+  const MutexLock lock(mutex_);
+  return scope_;
+}
+
+void Worker::SetScope(std::shared_ptr<BatchScope> scope) {
+  const MutexLock lock(mutex_);
+  if (scope_ != nullptr) scope_->cancelled = true;
+  scope_.swap(scope);
+}
+
+}  // namespace weir::executor

@@ -1,0 +1,58 @@
+#ifndef WEIR_EXECUTOR_WORKER_H_
+#define WEIR_EXECUTOR_WORKER_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/job_definition.h"
+#include "common/mutex.h"
+#include "common/queue.h"
+#include "executor/kafka/range_reader.h"
+#include "executor/lane_table.h"
+#include "executor/task.h"
+#include "proto/messages.pb.h"
+
+namespace weir::executor {
+
+// The part of an executor that outlasts a session: its slots, readers and open lanes.
+// ReadChunk() is for any thread, and the rest for the one that reads from the driver.
+class Worker {
+ public:
+  // `job` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Worker>> Create(const JobDefinition& job, int slots);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  // Cancels the running tasks, and waits for them.
+  ~Worker();
+
+  // Queues the tasks, and starts fetching their ranges and opening their lanes.
+  void Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch);
+
+  void ReleaseBatch();
+  void EndSession();
+
+  absl::StatusOr<std::string> ReadChunk(const proto::FetchRequest& request);
+
+ private:
+  explicit Worker(const JobDefinition& job) : job_(job) {}
+
+  std::shared_ptr<BatchScope> scope();
+  void SetScope(std::shared_ptr<BatchScope> scope);
+  void OpenCursors(std::vector<Task>& tasks, const std::string& input, RangeReader& reader);
+
+  const JobDefinition& job_;
+  std::map<std::string, std::unique_ptr<RangeReader>> readers_;
+  LaneTable lanes_;
+  Mutex mutex_;
+  std::shared_ptr<BatchScope> scope_ ABSL_GUARDED_BY(mutex_);
+  Queue<Task> queue_{1 << 20};
+  std::vector<std::jthread> slots_;
+};
+
+}  // namespace weir::executor
+
+#endif  // WEIR_EXECUTOR_WORKER_H_
