@@ -4,6 +4,7 @@
 #include <isa-l/crc.h>
 #include <xxhash.h>
 
+#include <fstream>
 #include <random>
 
 namespace weir {
@@ -13,6 +14,16 @@ uint64_t StableHash(std::string_view bytes) { return XXH3_64bits(bytes.data(), b
 std::string Fingerprint(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string ProgramFingerprint() {
+  std::ifstream program("/proc/self/exe", std::ios::binary);
+  std::string chunk(1 << 16, '\0');
+  std::string fingerprint;
+  while (program.read(chunk.data(), std::ssize(chunk)).gcount() > 0) {
+    fingerprint += Fingerprint({chunk.data(), static_cast<size_t>(program.gcount())});
+  }
+  return Fingerprint(fingerprint);
 }
 
 std::string RandomId() {

@@ -16,6 +16,9 @@ uint64_t StableHash(std::string_view bytes);
 // 128-bit XXH3, as 32 hexadecimal digits.
 std::string Fingerprint(std::string_view bytes);
 
+// Tells one build of the running program from another.
+std::string ProgramFingerprint();
+
 // 32 hexadecimal digits that no other call gives.
 std::string RandomId();
 

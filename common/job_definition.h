@@ -1,8 +1,10 @@
 #ifndef WEIR_COMMON_JOB_DEFINITION_H_
 #define WEIR_COMMON_JOB_DEFINITION_H_
 
+#include <memory>
 #include <string>
 
+#include "common/kafka/cluster.h"
 #include "common/kafka/config.h"
 #include "common/settings.h"
 #include "weir/internal/graph.h"
@@ -19,6 +21,11 @@ struct JobDefinition {
 
   kafka::ClientConfig ClientFor(const KafkaOptions& input) const {
     return {input.brokers, kafka_properties};
+  }
+
+  absl::StatusOr<std::unique_ptr<kafka::Cluster>> ClusterFor(const KafkaOptions& input) const {
+    return native_client ? kafka::MakeNativeCluster(ClientFor(input))
+                         : kafka::MakeRdkafkaCluster(ClientFor(input));
   }
 
   OutputInfo Output(const std::string& job_id, const std::string& name) const {

@@ -8,6 +8,14 @@
 
 namespace weir::kafka {
 
+std::vector<TopicPartition> PartitionsOf(const Metadata& metadata) {
+  std::vector<TopicPartition> partitions;
+  for (const auto& [name, topic] : metadata) {
+    for (const auto& [number, partition] : topic.partitions) partitions.push_back({name, number});
+  }
+  return partitions;
+}
+
 const PartitionInfo* FindPartition(const Metadata& metadata, const TopicPartition& source) {
   const auto topic = metadata.find(source.topic);
   if (topic == metadata.end()) return nullptr;

@@ -60,6 +60,8 @@ class Cluster {
 absl::StatusOr<std::unique_ptr<Cluster>> MakeNativeCluster(const ClientConfig& config);
 absl::StatusOr<std::unique_ptr<Cluster>> MakeRdkafkaCluster(const ClientConfig& config);
 
+std::vector<TopicPartition> PartitionsOf(const Metadata& metadata);
+
 // Null if `metadata` does not have the partition.
 const PartitionInfo* FindPartition(const Metadata& metadata, const TopicPartition& source);
 

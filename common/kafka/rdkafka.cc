@@ -84,6 +84,24 @@ absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOption
   return client;
 }
 
+absl::StatusOr<Client> MakeGroupClient(const ClientConfig& config, const std::string& group) {
+  return MakeClient(config, {.defaults = {{"retry.backoff.ms", "10"}},
+                             .required = {{"group.id", group},
+                                          {"enable.auto.commit", "false"},
+                                          {"isolation.level", "read_committed"}}});
+}
+
+absl::StatusOr<Offsets> ReadCommitted(rd_kafka_t* group_client,
+                                      const std::vector<TopicPartition>& partitions, int timeout_ms,
+                                      std::string_view context) {
+  Offsets query;
+  for (const TopicPartition& source : partitions) query[source] = Offset(RD_KAFKA_OFFSET_INVALID);
+  const PartitionList list = ToPartitionList(query);
+  WEIR_RETURN_IF_ERROR(KafkaError(rd_kafka_committed(group_client, list.get(), timeout_ms), context));
+  absl::StatusOr<Offsets> offsets = FromPartitionList(*list);
+  return offsets.ok() ? offsets : Annotate(offsets.status(), context);
+}
+
 absl::Status CheckProperty(const std::string& name, const std::string& value) {
   return Set(Conf(rd_kafka_conf_new()).get(), name, value);
 }

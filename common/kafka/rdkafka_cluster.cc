@@ -74,7 +74,7 @@ class RdkafkaCluster final : public Cluster {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Cluster>> MakeRdkafkaCluster(const ClientConfig& config) {
-  WEIR_ASSIGN_OR_RETURN(Client client, MakeClient(config, {.required = {{"group.id", ""}}}));
+  WEIR_ASSIGN_OR_RETURN(Client client, MakeClient(config, {}));
   return std::make_unique<RdkafkaCluster>(std::move(client));
 }
 

@@ -61,7 +61,7 @@ struct ReaderOptions {
 };
 
 absl::StatusOr<std::unique_ptr<RangeReader>> MakeNativeReader(const ReaderOptions& options);
-std::unique_ptr<RangeReader> MakeRdkafkaReader(const ReaderOptions& options);
+absl::StatusOr<std::unique_ptr<RangeReader>> MakeRdkafkaReader(const ReaderOptions& options);
 
 // For implementations: the error for a fetch at `wanted` that was out of range.
 inline absl::Status OutOfRangeError(const TopicPartition& source, Offset wanted, Offset log_start) {

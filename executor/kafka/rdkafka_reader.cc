@@ -239,8 +239,7 @@ class RdkafkaReader final : public RangeReader {
                       {"fetch.max.bytes", std::to_string(4 * kQueueBytes)},
                       {"queued.min.messages", "20000"},
                       {"queued.max.messages.kbytes", std::to_string(kQueueBytes >> 10)}},
-         .required = {{"group.id", ""},
-                      {"enable.auto.commit", "false"},
+         .required = {{"enable.auto.commit", "false"},
                       {"enable.auto.offset.store", "false"},
                       {"enable.partition.eof", "true"},
                       {"auto.offset.reset", "error"},
@@ -255,7 +254,7 @@ class RdkafkaReader final : public RangeReader {
 
 }  // namespace
 
-std::unique_ptr<RangeReader> MakeRdkafkaReader(const ReaderOptions& options) {
+absl::StatusOr<std::unique_ptr<RangeReader>> MakeRdkafkaReader(const ReaderOptions& options) {
   return std::make_unique<RdkafkaReader>(options);
 }
 

@@ -1,0 +1,97 @@
+cmake_minimum_required(VERSION 3.25)
+project(weir VERSION 0.1.0 LANGUAGES CXX)
+
+option(WEIR_TESTS "Build the tests and benchmarks, if GoogleTest is installed" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_WERROR "Make warnings in Weir's own source errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+weir_proto_library(weir_proto proto/checkpoint.proto proto/messages.proto GRPC proto/services.proto)
+
+weir_library(weir_common
+  common/file.cc
+  common/hash.cc
+  common/kafka/cluster.cc
+  common/kafka/config.cc
+  common/kafka/connection.cc
+  common/kafka/native_cluster.cc
+  common/kafka/rdkafka.cc
+  common/kafka/rdkafka_cluster.cc
+  common/log.cc
+  common/net.cc
+  common/record.cc
+  common/rpc/grpc_transport.cc
+  common/status.cc
+  common/stop_signal.cc
+  common/topology.cc)
+target_link_libraries(weir_common PUBLIC
+  weir_headers weir_proto absl::strings absl::synchronization fmt::fmt spdlog::spdlog
+  PkgConfig::rdkafka PkgConfig::hashes Threads::Threads)
+
+weir_library(weir_driver
+  driver/checkpoint/job_state.cc
+  driver/coordinator.cc
+  driver/driver.cc
+  driver/input/group_store.cc
+  driver/input/input_watcher.cc
+  driver/input/inputs.cc
+  driver/input/offset_planner.cc
+  driver/input/offset_saver.cc
+  driver/input/start_positions.cc
+  driver/progress_log.cc
+  driver/rate/pid_estimator.cc
+  driver/rate/rate_controller.cc
+  driver/rate/share.cc
+  driver/scheduler/batch_run.cc
+  driver/scheduler/placement.cc
+  driver/sessions.cc)
+target_link_libraries(weir_driver PUBLIC weir_common PRIVATE nlohmann_json::nlohmann_json)
+
+weir_library(weir_executor
+  executor/executor.cc
+  executor/kafka/buffer_pool.cc
+  executor/kafka/decompress.cc
+  executor/kafka/fetch.cc
+  executor/kafka/native_reader.cc
+  executor/kafka/rdkafka_reader.cc
+  executor/kafka/record_decoder.cc
+  executor/lane_table.cc
+  executor/shuffle/bucket_store.cc
+  executor/task.cc
+  executor/worker.cc)
+target_link_libraries(weir_executor PUBLIC weir_common PkgConfig::codecs)
+
+weir_library(weir
+  api/codec.cc
+  api/command_line.cc
+  api/flags.cc
+  api/job.cc
+  api/key_index.cc
+  api/local_executors.cc
+  api/main.cc)
+target_link_libraries(weir
+  PUBLIC weir_headers absl::flags
+  PRIVATE weir_driver weir_executor absl::flags_reflection absl::hash)
+add_library(weir::weir ALIAS weir)
+
+weir_program(weir-wordcount examples/wordcount.cc weir::weir)
+weir_program(weir-filtercount examples/filtercount.cc weir::weir)
+weir_program(weir-feed tools/feed.cc weir_common absl::flags absl::flags_parse)
+target_include_directories(weir-feed PRIVATE ${PROJECT_SOURCE_DIR})
+
+if(WEIR_TESTS)
+  find_package(GTest QUIET)
+  if(GTest_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+endif()

@@ -1,0 +1,139 @@
+#include "api/command_line.h"
+
+#include <optional>
+
+#include "absl/flags/commandlineflag.h"
+#include "absl/flags/reflection.h"
+#include "absl/strings/match.h"
+#include "api/flags.h"
+#include "common/status.h"
+
+namespace weir {
+namespace {
+
+// Abseil and newer versions of gRPC register flags of their own.
+bool IsJobFlag(const absl::CommandLineFlag& flag) {
+  return !flag.IsRetired() && !absl::StrContains(flag.Filename(), "absl/") &&
+         !absl::StartsWith(flag.Name(), "grpc_");
+}
+
+// Whether the flag is true-or-false. Empty if there is no such flag.
+std::optional<bool> IsSwitch(const std::string& name) {
+  if (const Flag* flag = FindFlag(name)) return flag->value_name.empty();
+  const absl::CommandLineFlag* flag = absl::FindCommandLineFlag(name);
+  if (flag == nullptr || !IsJobFlag(*flag)) return std::nullopt;
+  return flag->IsOfType<bool>();
+}
+
+absl::Status UnknownFlag(const std::string& name) {
+  std::string guess = name;
+  std::ranges::replace(guess, '-', '_');
+  if (!IsSwitch(guess)) guess += 's';
+  return Error(Code::kInvalidArgument, "unknown flag --{}; {}", name,
+               IsSwitch(guess) ? "did you mean --" + guess + "?" : "see --help");
+}
+
+std::string HelpEntry(std::string_view name, std::string_view value_name,
+                      std::string_view default_value, std::string_view help) {
+  return fmt::format("  --{}{}{}{}\n      {}\n", name, value_name.empty() ? "" : "=", value_name,
+                     default_value.empty() ? "" : fmt::format("  (default {})", default_value),
+                     help);
+}
+
+}  // namespace
+
+absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> arguments) {
+  CommandLine line;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& argument = arguments[i];
+    if (argument == "--help" || argument == "-h" || argument == "help") {
+      line.help = true;
+      continue;
+    }
+    if (!argument.starts_with('-')) {
+      line.command += (line.command.empty() ? "" : " ") + argument;
+      continue;
+    }
+    const size_t start = argument.starts_with("--") ? 2 : 1;
+    const size_t equals = argument.find('=');
+    const std::string name = argument.substr(start, equals - start);
+    const std::optional<bool> is_switch = IsSwitch(name);
+    if (!is_switch) {
+      const bool negated = equals == std::string::npos && name.starts_with("no") &&
+                           IsSwitch(name.substr(2)).value_or(false);
+      if (!negated) return UnknownFlag(name);
+      line.flags[name.substr(2)] = "false";
+    } else if (equals != std::string::npos) {
+      line.flags[name] = argument.substr(equals + 1);
+    } else if (*is_switch) {
+      line.flags[name] = "true";
+    } else if (i + 1 < arguments.size() && !arguments[i + 1].starts_with("--")) {
+      line.flags[name] = arguments[++i];
+    } else {
+      return Error(Code::kInvalidArgument, "--{} needs a value; see --help", name);
+    }
+  }
+  return line;
+}
+
+absl::StatusOr<Settings> ToSettings(const FlagValues& flags) {
+  Settings settings = DefaultSettings();
+  for (const auto& [name, value] : flags) {
+    const Flag* flag = FindFlag(name);
+    if (flag == nullptr) continue;
+    WEIR_RETURN_IF_ERROR(Annotate(flag->set(value, settings), fmt::format("--{}={}", name, value)));
+  }
+  return settings;
+}
+
+absl::Status SetJobFlags(const FlagValues& flags) {
+  for (const auto& [name, value] : flags) {
+    absl::CommandLineFlag* flag = absl::FindCommandLineFlag(name);
+    if (std::string error; flag != nullptr && !flag->ParseFrom(value, &error)) {
+      return absl::InvalidArgumentError(error);
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> FlagsForExecutors(const FlagValues& flags) {
+  std::vector<std::string> arguments;
+  for (const auto& [name, value] : flags) {
+    const Flag* flag = FindFlag(name);
+    if (flag == nullptr || flag->scope == Flag::Scope::kJob) {
+      arguments.push_back(fmt::format("--{}={}", name, value));
+    }
+  }
+  return arguments;
+}
+
+std::string HelpText(const std::string& program) {
+  std::string text = fmt::format(
+      R"(Usage:
+  {0} local [--executors=N] FLAGS
+      Runs a driver, and executors as its child processes.
+  {0} driver --listen=HOST:PORT FLAGS
+      Plans batches and prints console output. It waits for an executor.
+  {0} executor --driver=HOST:PORT[,...] [--host=NAME] [--slots=N]
+      Runs tasks, with the driver's flags. It keeps dialling until a driver answers.
+
+SIGTERM or Ctrl-C finishes and commits the running batch first.
+Exit status: 0 done or stopped, 1 failed, 2 bad usage.
+)",
+      program);
+  std::map<std::string, std::string> own;
+  for (const auto& [name, flag] : absl::GetAllFlags()) {
+    if (!IsJobFlag(*flag)) continue;
+    own[std::string(name)] = HelpEntry(std::string(name), flag->IsOfType<bool>() ? "" : "VALUE",
+                                       flag->DefaultValue(), flag->Help());
+  }
+  if (!own.empty()) text += "\nThis job's flags:\n";
+  for (const auto& [name, entry] : own) text += entry;
+  text += "\nWeir's flags:\n";
+  for (const Flag& flag : Flags()) {
+    text += HelpEntry(flag.name, flag.value_name, flag.default_value, flag.help);
+  }
+  return text;
+}
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+// Reading a job's command line. Every error is InvalidArgument.
+
+#ifndef WEIR_API_COMMAND_LINE_H_
+#define WEIR_API_COMMAND_LINE_H_
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/settings.h"
+
+namespace weir {
+
+using FlagValues = std::map<std::string, std::string>;
+
+struct CommandLine {
+  std::string command;  // The words that are not flags, with a space between them.
+  FlagValues flags;     // Weir's and the job's own. Of a repeated flag, the last.
+  bool help = false;
+};
+
+// Takes --name=value, --name value, and for a true-or-false flag --name and --noname.
+absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> arguments);
+
+// Reads Weir's flags, over their defaults.
+absl::StatusOr<Settings> ToSettings(const FlagValues& flags);
+
+// Sets the flags that the job defined with ABSL_FLAG.
+absl::Status SetJobFlags(const FlagValues& flags);
+
+// The flags that a driver passes on, as arguments for ParseCommandLine().
+std::vector<std::string> FlagsForExecutors(const FlagValues& flags);
+
+std::string HelpText(const std::string& program);
+
+}  // namespace weir
+
+#endif  // WEIR_API_COMMAND_LINE_H_

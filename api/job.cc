@@ -1,0 +1,141 @@
+#include "api/job.h"
+
+#include <algorithm>
+#include <regex>
+#include <set>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "common/kafka/native_cluster.h"
+#include "common/status.h"
+
+namespace weir {
+namespace {
+
+using internal::Node;
+using internal::NodeKind;
+
+void Complete(const Settings& settings, KafkaOptions& input) {
+  if (input.brokers.empty()) input.brokers = settings.brokers;
+  if (input.topics.empty() && input.topic_pattern.empty()) {
+    input.topics = settings.topics;
+    input.topic_pattern = settings.topic_pattern;
+  }
+  std::ranges::sort(input.topics);
+  input.topics.erase(std::ranges::unique(input.topics).begin(), input.topics.end());
+  if (input.group.empty()) input.group = settings.group;
+  if (!input.start) input.start = settings.start;
+}
+
+bool Reads(const KafkaOptions& input, const std::string& topic) {
+  return input.topics.empty() ? std::regex_match(topic, std::regex(input.topic_pattern))
+                              : std::ranges::binary_search(input.topics, topic);
+}
+
+absl::Status Check(const KafkaOptions& input) {
+  WEIR_RETURN_IF_ERROR(kafka::ParseBrokers(input.brokers).status());
+  if (input.topics.empty() == input.topic_pattern.empty()) {
+    return absl::InvalidArgumentError("give either --topics=A,B or --topic_pattern=REGEX");
+  }
+  for (const std::string& topic : input.topics) {
+    const auto legal = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-'; };
+    if (topic.empty() || topic.size() > 249 || !std::ranges::all_of(topic, legal)) {
+      return Error(Code::kInvalidArgument,
+                   "'{}' cannot name a topic; separate topics with commas, or use --topic_pattern",
+                   topic);
+    }
+  }
+  try {
+    const std::regex pattern(input.topic_pattern);
+  } catch (const std::regex_error& error) {
+    return Error(Code::kInvalidArgument, "'{}' is not a regular expression: {}", input.topic_pattern,
+                 error.what());
+  }
+  if (input.split_records < 0) return absl::InvalidArgumentError("split_records is negative");
+  return absl::OkStatus();
+}
+
+// Two inputs at different positions would overwrite each other's commits.
+absl::Status CheckApart(const KafkaOptions& a, const KafkaOptions& b) {
+  if (&a == &b || a.name == b.name || a.group.empty() || a.group != b.group || a.brokers != b.brokers) {
+    return absl::OkStatus();
+  }
+  const bool overlap = (!a.topic_pattern.empty() && a.topic_pattern == b.topic_pattern) ||
+                       std::ranges::any_of(a.topics, [&b](const auto& t) { return Reads(b, t); });
+  if (!overlap) return absl::OkStatus();
+  return Error(Code::kInvalidArgument,
+               "inputs '{}' and '{}' read one topic under one group; use one stream twice, or give "
+               "each its own group",
+               a.name, b.name);
+}
+
+absl::Status CompleteInputs(JobDefinition& job) {
+  std::vector<KafkaOptions*> inputs;
+  for (Node& node : job.graph.nodes) {
+    if (node.kind != NodeKind::kInput) continue;
+    Complete(job.settings, node.kafka);
+    WEIR_RETURN_IF_ERROR(Annotate(Check(node.kafka), "input '" + node.name + "'"));
+    inputs.push_back(&node.kafka);
+  }
+  for (const KafkaOptions* a : inputs) {
+    for (const KafkaOptions* b : inputs) WEIR_RETURN_IF_ERROR(CheckApart(*a, *b));
+  }
+  for (const auto& [source, offset] : job.settings.start_offsets) {
+    bool used = false;
+    for (KafkaOptions* input : inputs) {
+      if (!Reads(*input, source.topic)) continue;
+      input->start_offsets.try_emplace(source, offset);
+      used = true;
+    }
+    if (!used) {
+      return Error(Code::kInvalidArgument, "--start_offsets names topic {}, which no input reads",
+                   source.topic);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Stream<Record> Job::Kafka(KafkaOptions options) {
+  std::string name = options.name;
+  graph_->nodes.push_back({.kind = NodeKind::kInput,
+                           .verb = "Kafka",
+                           .name = std::move(name),
+                           .kafka = std::move(options)});
+  return {graph_, static_cast<internal::NodeId>(graph_->nodes.size() - 1)};
+}
+
+void Job::OnBatchCompleted(std::function<void(const BatchReport&)> listener) {
+  graph_->listeners.push_back(std::move(listener));
+}
+
+absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
+                                        const std::function<void(Job&)>& build) {
+  JobDefinition job;
+  WEIR_ASSIGN_OR_RETURN(job.settings, ToSettings(flags));
+  WEIR_RETURN_IF_ERROR(SetJobFlags(flags));
+  WEIR_ASSIGN_OR_RETURN(job.kafka_properties, kafka::LoadProperties(job.settings.kafka_config));
+  WEIR_ASSIGN_OR_RETURN(job.native_client,
+                        kafka::UseNativeClient(job.settings.reader, job.kafka_properties));
+  for (const auto& [property, setting] : {std::pair("bootstrap.servers", &job.settings.brokers),
+                                          std::pair("group.id", &job.settings.group)}) {
+    const auto entry = job.kafka_properties.extract(property);
+    if (!entry.empty() && setting->empty()) *setting = entry.mapped();
+  }
+  WEIR_RETURN_IF_ERROR(CatchExceptions([&] {
+    try {
+      Job builder(&job.graph);
+      build(builder);
+    } catch (const std::invalid_argument& error) {
+      return absl::InvalidArgumentError(error.what());
+    }
+    return absl::OkStatus();
+  }));
+  WEIR_RETURN_IF_ERROR(CompleteInputs(job));
+  return job;
+}
+
+}  // namespace weir

@@ -1,0 +1,20 @@
+#ifndef WEIR_API_JOB_H_
+#define WEIR_API_JOB_H_
+
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "api/command_line.h"
+#include "common/job_definition.h"
+#include "weir/weir.h"
+
+namespace weir {
+
+// Sets the job's own flags, calls `build`, and completes and checks the inputs. A mistake in the
+// flags or the options is InvalidArgument.
+absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
+                                        const std::function<void(Job&)>& build);
+
+}  // namespace weir
+
+#endif  // WEIR_API_JOB_H_

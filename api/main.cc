@@ -1,0 +1,103 @@
+// Main(): from a command line to a role.
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <string>
+#include <vector>
+
+#include "api/command_line.h"
+#include "api/job.h"
+#include "api/local_executors.h"
+#include "common/file.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "common/stop_signal.h"
+#include "driver/driver.h"
+#include "executor/executor.h"
+#include "weir/weir.h"
+
+namespace weir {
+namespace {
+
+struct Invocation {
+  std::vector<std::string> arguments;  // With the program's name first.
+  CommandLine line;
+  Settings settings;
+  const std::function<void(Job&)>& build;
+};
+
+absl::Status Drive(const Invocation& call) {
+  if (!call.settings.listen) return absl::InvalidArgumentError("driver needs --listen=HOST:PORT");
+  WEIR_ASSIGN_OR_RETURN(const JobDefinition job, DefineJob(call.line.flags, call.build));
+  return driver::RunDriver(
+      job, {*call.settings.listen, ProgramFingerprint(), FlagsForExecutors(call.line.flags)});
+}
+
+absl::Status RunLocally(const Invocation& call) {
+  WEIR_ASSIGN_OR_RETURN(JobDefinition job, DefineJob(call.line.flags, call.build));
+  job.settings.min_executors = job.settings.executors;
+  // The driver's log already says when an executor joins or leaves.
+  std::vector<std::string> arguments = {call.arguments.front(), "executor", "--log_level=warning"};
+  for (const char* name : {"slots", "host", "log_level", "executor_timeout", "stop_timeout"}) {
+    const auto flag = call.line.flags.find(name);
+    if (flag != call.line.flags.end()) arguments.push_back(fmt::format("--{}={}", name, flag->second));
+  }
+  LocalExecutors executors(job.settings.executors, std::move(arguments));
+  return driver::RunDriver(
+      job, {job.settings.listen.value_or(Endpoint{"127.0.0.1", 0}), ProgramFingerprint(),
+            FlagsForExecutors(call.line.flags),
+            [&executors](const Endpoint& driver) { return executors.Supervise(driver); }});
+}
+
+absl::Status Execute(const Invocation& call) {
+  if (call.settings.drivers.empty()) {
+    return absl::InvalidArgumentError("executor needs --driver=HOST:PORT");
+  }
+  const auto define =
+      [&call](const std::vector<std::string>& flags) -> absl::StatusOr<JobDefinition> {
+    WEIR_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(flags));
+    // Credentials stay in each machine's own file, which may be at another path.
+    if (!call.settings.kafka_config.empty()) line.flags["kafka_config"] = call.settings.kafka_config;
+    return DefineJob(line.flags, call.build);
+  };
+  WEIR_ASSIGN_OR_RETURN(const executor::ExecutorExit exit,
+                        executor::RunExecutor({call.settings, ProgramFingerprint(), define}));
+  if (exit == executor::ExecutorExit::kStopped) return absl::OkStatus();
+  std::vector<std::string> arguments = call.arguments;
+  ExecSelf(ToArgv(arguments));
+  return SystemError(Code::kInternal, "cannot start afresh");
+}
+
+absl::Status Run(const std::vector<std::string>& arguments, const std::function<void(Job&)>& build) {
+  const std::string program = Path(arguments.front()).filename();
+  // After ExecSelf(), the process would otherwise be listed as "exe".
+  prctl(PR_SET_NAME, program.c_str());
+  ConfigureLog(program, Severity::kInfo);
+  WEIR_ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(std::span(arguments).subspan(1)));
+  if (line.help) return WriteAll(STDOUT_FILENO, HelpText(program), "standard output");
+  WEIR_ASSIGN_OR_RETURN(const Settings settings, ToSettings(line.flags));
+  const Invocation call{arguments, line, settings, build};
+  const std::map<std::string, absl::Status (*)(const Invocation&)> roles = {
+      {"local", RunLocally}, {"driver", Drive}, {"executor", Execute}};
+  const auto role = roles.find(line.command);
+  if (role == roles.end()) {
+    return Error(Code::kInvalidArgument, "{}; say local, driver or executor, or see --help",
+                 line.command.empty() ? "no command" : "'" + line.command + "' is not a command");
+  }
+  ConfigureLog(line.command == "local" ? "driver" : line.command, settings.log_level);
+  ClaimSignals();
+  return role->second(call);
+}
+
+}  // namespace
+
+int Main(int argc, char** argv, const std::function<void(Job&)>& build) {
+  const absl::Status status = Run({argv, argv + argc}, build);
+  if (status.ok()) return 0;
+  LogLine(Severity::kError, ToText(status));
+  return absl::IsInvalidArgument(status) ? 2 : 1;
+}
+
+}  // namespace weir

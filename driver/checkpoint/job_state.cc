@@ -1,0 +1,57 @@
+#include "driver/checkpoint/job_state.h"
+
+#include <utility>
+
+#include "common/status.h"
+
+namespace weir::driver {
+
+JobState::JobState(proto::Snapshot snapshot) : rest_(std::move(snapshot)) {
+  for (const proto::Position& position : rest_.positions()) {
+    positions_[IdOf(position.source())] = position;
+  }
+  rest_.clear_positions();
+}
+
+absl::Status JobState::Apply(const proto::LogEntry& entry) {
+  const int64_t next_plan = rest_.committed_batch() + rest_.unfinished_size() + 1;
+  if (entry.has_snapshot()) {
+    *this = JobState(entry.snapshot());
+  } else if (entry.has_plan() && entry.plan().batch() == next_plan) {
+    for (const proto::Position& position : entry.plan().discovered()) {
+      positions_.try_emplace(IdOf(position.source()), position);
+    }
+    *rest_.add_unfinished() = entry.plan();
+    rest_.set_lanes_open(true);
+  } else if (entry.has_commit() && unfinished() != nullptr &&
+             entry.commit() == unfinished()->batch()) {
+    for (const proto::Slice& slice : unfinished()->slices()) {
+      proto::Position& position = positions_[IdOf(slice.source())];
+      *position.mutable_source() = slice.source();
+      position.set_offset(slice.until());
+    }
+    rest_.set_committed_batch(entry.commit());
+    rest_.mutable_unfinished()->DeleteSubrange(0, 1);
+  } else if (entry.has_lanes_closed() && unfinished() == nullptr) {
+    rest_.set_lanes_open(false);
+  } else {
+    return Error(Code::kDataLoss, "an entry is out of order after batch {}", committed_batch());
+  }
+  return absl::OkStatus();
+}
+
+proto::Snapshot JobState::ToSnapshot() const {
+  proto::Snapshot snapshot = rest_;
+  for (const auto& [id, position] : positions_) *snapshot.add_positions() = position;
+  return snapshot;
+}
+
+Offsets OffsetsOf(const Positions& positions, const std::string& input) {
+  Offsets offsets;
+  for (const auto& [id, position] : positions) {
+    if (id.input == input) offsets[id.partition] = Offset(position.offset());
+  }
+  return offsets;
+}
+
+}  // namespace weir::driver

@@ -1,0 +1,47 @@
+#ifndef WEIR_DRIVER_CHECKPOINT_JOB_STATE_H_
+#define WEIR_DRIVER_CHECKPOINT_JOB_STATE_H_
+
+#include <map>
+#include <string>
+
+#include "absl/status/status.h"
+#include "common/plan.h"
+#include "proto/checkpoint.pb.h"
+
+namespace weir::driver {
+
+using Positions = std::map<SourceId, proto::Position>;
+
+// How far a job has got: a snapshot with the log entries after it applied. A plain value.
+class JobState {
+ public:
+  JobState() = default;
+  explicit JobState(proto::Snapshot snapshot);
+
+  // Fails with DataLoss, and changes nothing, if the entry cannot follow this state.
+  absl::Status Apply(const proto::LogEntry& entry);
+
+  proto::Snapshot ToSnapshot() const;
+
+  const std::string& job_id() const { return rest_.job_id(); }
+  uint32_t lanes() const { return rest_.lanes(); }
+  bool lanes_open() const { return rest_.lanes_open(); }
+  BatchId committed_batch() const { return BatchId(rest_.committed_batch()); }
+  const Positions& positions() const { return positions_; }
+
+  // The oldest batch that is planned and not committed, or null.
+  const proto::BatchPlan* unfinished() const {
+    return rest_.unfinished().empty() ? nullptr : &rest_.unfinished(0);
+  }
+
+ private:
+  proto::Snapshot rest_;  // All but the positions.
+  Positions positions_;
+};
+
+// The positions of one input.
+Offsets OffsetsOf(const Positions& positions, const std::string& input);
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_CHECKPOINT_JOB_STATE_H_

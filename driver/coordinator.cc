@@ -1,0 +1,159 @@
+#include "driver/coordinator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/log.h"
+
+namespace weir::driver {
+
+Coordinator::Coordinator(const Settings& settings, const Topology& topology,
+                         const RateController& controller, JobState state, Epoch epoch)
+    : settings_(settings),
+      epoch_(epoch),
+      state_(std::move(state)),
+      clock_(settings.batch_interval),
+      planner_(settings, controller),
+      scheduler_{settings, topology,
+                 Placement(settings.locality_wait.value_or(settings.batch_interval / 4))} {}
+
+std::optional<Command> Coordinator::Next(absl::Time now) {
+  if (commands_.empty() && phase_ == Phase::kIdle) Rest(now);
+  if (commands_.empty() && (phase_ == Phase::kRunning || phase_ == Phase::kClosing)) Run(now);
+  if (commands_.empty()) return std::nullopt;
+  Command command = std::move(commands_.front());
+  commands_.pop_front();
+  return command;
+}
+
+absl::Time Coordinator::wake_time() const {
+  if (phase_ == Phase::kIdle) return clock_.next();
+  return run_ && !scheduler_.executors.empty() ? run_->wake_time() : absl::InfiniteFuture();
+}
+
+// Between batches.
+void Coordinator::Rest(absl::Time now) {
+  if (stopping_) {
+    const bool has_lanes = std::ranges::any_of(scheduler_.topology.stages(), &Stage::has_lanes);
+    if (!has_lanes || !state_.lanes_open() || state_.unfinished() != nullptr) {
+      return Exit(absl::OkStatus());
+    }
+    proto::BatchPlan last;
+    last.set_batch(state_.committed_batch().value());
+    run_.emplace(scheduler_, std::move(last), view_, /*close_lanes=*/true);
+    phase_ = Phase::kClosing;
+    return;
+  }
+  DismissLeavers();
+  if (now < clock_.next()) return;
+  phase_ = Phase::kQuerying;
+  commands_.emplace_back(command::QueryInputs());
+}
+
+void Coordinator::DismissLeavers() {
+  for (const ExecutorId id : std::exchange(leaving_, {})) {
+    scheduler_.executors.erase(id);
+    commands_.emplace_back(command::Dismiss{id});
+  }
+}
+
+void Coordinator::OnInputs(InputView view, absl::Time now) {
+  view_ = std::move(view);
+  if (const proto::BatchPlan* replay = state_.unfinished()) {
+    LogInfo("batch {} was not committed, and runs again", replay->batch());
+    run_.emplace(scheduler_, *replay, view_, /*close_lanes=*/false);
+    phase_ = Phase::kRunning;
+    return;
+  }
+  proto::LogEntry entry;
+  *entry.mutable_plan() = planner_.Plan(state_, view_, clock_.Take(now));
+  Append(std::move(entry));
+}
+
+void Coordinator::Append(proto::LogEntry entry) {
+  appending_ = entry;
+  phase_ = Phase::kAppending;
+  commands_.emplace_back(command::Append{std::move(entry)});
+}
+
+void Coordinator::OnDurable() {
+  if (absl::Status status = state_.Apply(appending_); !status.ok()) return Exit(std::move(status));
+  if (appending_.has_plan()) {
+    run_.emplace(scheduler_, appending_.plan(), view_, /*close_lanes=*/false);
+    phase_ = Phase::kRunning;
+    return;
+  }
+  phase_ = Phase::kIdle;
+  if (!finished_) return;
+  commands_.emplace_back(command::Publish{*std::exchange(finished_, std::nullopt)});
+  if (settings_.drain && CaughtUp(state_, view_)) stopping_ = true;
+}
+
+void Coordinator::Run(absl::Time now) {
+  if (!run_) return;
+  BatchRun& run = *run_;
+  if (!run.status().ok()) return Exit(run.status());
+  const bool closing = phase_ == Phase::kClosing;
+  if (!run.done()) {
+    if (scheduler_.executors.empty() || !had_enough_executors_) {
+      DismissLeavers();
+      if (closing) LogWarning("no executor is left to close the outputs; the next run will");
+      if (closing || (stopping_ && !run.started())) Exit(absl::OkStatus());
+      return;
+    }
+    for (auto& [executor, launch] : run.Launch(now)) {
+      proto::ToExecutor message;
+      *message.mutable_launch() = std::move(launch);
+      Send(executor, std::move(message));
+    }
+    if (!run.done()) return;
+  }
+
+  // Also to those that ran none of it, which may hold lanes that have moved.
+  for (const auto& [executor, ready] : scheduler_.executors) {
+    proto::ToExecutor message;
+    message.mutable_release();
+    Send(executor, std::move(message));
+  }
+  proto::LogEntry entry;
+  if (closing) {
+    entry.mutable_lanes_closed();
+  } else {
+    finished_ = run.Finish(now);
+    entry.set_commit(finished_->id.value());
+  }
+  run_.reset();
+  Append(std::move(entry));
+}
+
+void Coordinator::OnResult(const proto::TaskResult& result, absl::Time now) {
+  if (run_) run_->OnResult(result, now);
+}
+
+void Coordinator::OnExecutorJoined(ExecutorId id, const proto::Ready& executor) {
+  scheduler_.executors[id] = executor;
+  had_enough_executors_ |= std::ssize(scheduler_.executors) >= settings_.min_executors;
+}
+
+void Coordinator::OnExecutorLeaving(ExecutorId id) {
+  if (scheduler_.executors.contains(id)) leaving_.insert(id);
+}
+
+void Coordinator::OnExecutorLost(ExecutorId id) {
+  if (run_) run_->OnExecutorLost(id);
+  scheduler_.executors.erase(id);
+  leaving_.erase(id);
+}
+
+void Coordinator::Send(ExecutorId executor, proto::ToExecutor message) {
+  message.set_epoch(epoch_.value());
+  commands_.emplace_back(command::Send{executor, std::move(message)});
+}
+
+void Coordinator::Exit(absl::Status status) {
+  phase_ = Phase::kExited;
+  run_.reset();
+  commands_.emplace_back(command::Exit{std::move(status)});
+}
+
+}  // namespace weir::driver

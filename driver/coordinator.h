@@ -1,0 +1,110 @@
+// The driver's logic as a state machine: events in, commands out. It has no thread, clock, socket
+// or file, so a simulation can take it through any order of events.
+
+#ifndef WEIR_DRIVER_COORDINATOR_H_
+#define WEIR_DRIVER_COORDINATOR_H_
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <set>
+#include <variant>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "common/settings.h"
+#include "common/topology.h"
+#include "driver/batch_clock.h"
+#include "driver/checkpoint/job_state.h"
+#include "driver/input/offset_planner.h"
+#include "driver/input/partition_view.h"
+#include "driver/rate/rate_controller.h"
+#include "driver/scheduler/batch_run.h"
+#include "proto/messages.pb.h"
+
+namespace weir::driver {
+
+namespace command {
+
+// Look at the inputs, and answer with OnInputs().
+struct QueryInputs {};
+// Make the entry durable, and answer with OnDurable().
+struct Append {
+  proto::LogEntry entry;
+};
+struct Send {
+  ExecutorId executor;
+  proto::ToExecutor message;
+};
+// End the executor's session. The coordinator has forgotten it already.
+struct Dismiss {
+  ExecutorId executor;
+};
+// Put the committed batch on the listener bus.
+struct Publish {
+  BatchReport report;
+};
+// The last command.
+struct Exit {
+  absl::Status status;
+};
+
+}  // namespace command
+
+using Command = std::variant<command::QueryInputs, command::Append, command::Send, command::Dismiss,
+                             command::Publish, command::Exit>;
+
+// Takes one batch at a time through query, plan, run and commit. After any event, and at
+// wake_time(), call Next() and carry out its commands in order until it has none.
+class Coordinator {
+ public:
+  // The references must outlive it. It only reads the controller, which the listener bus feeds.
+  Coordinator(const Settings& settings, const Topology& topology, const RateController& controller,
+              JobState state, Epoch epoch);
+
+  void OnInputs(InputView view, absl::Time now);
+  void OnDurable();
+  void OnExecutorJoined(ExecutorId id, const proto::Ready& executor);
+  void OnExecutorLeaving(ExecutorId id);
+  void OnExecutorLost(ExecutorId id);
+  void OnResult(const proto::TaskResult& result, absl::Time now);
+  // Finish and commit the running batch, and then exit.
+  void OnStop() { stopping_ = true; }
+
+  std::optional<Command> Next(absl::Time now);
+  absl::Time wake_time() const;
+
+  // As far as it is durable.
+  const JobState& state() const { return state_; }
+
+ private:
+  enum class Phase : uint8_t { kIdle, kQuerying, kAppending, kRunning, kClosing, kExited };
+
+  void Rest(absl::Time now);
+  void DismissLeavers();
+  void Run(absl::Time now);
+  void Append(proto::LogEntry entry);
+  void Send(ExecutorId executor, proto::ToExecutor message);
+  void Exit(absl::Status status);
+
+  const Settings& settings_;
+  const Epoch epoch_;
+  JobState state_;
+  BatchClock clock_;
+  OffsetPlanner planner_;
+  Scheduler scheduler_;
+
+  Phase phase_ = Phase::kIdle;
+  std::deque<Command> commands_;
+  InputView view_;
+  proto::LogEntry appending_;
+  std::optional<BatchRun> run_;
+  std::optional<BatchReport> finished_;
+  std::set<ExecutorId> leaving_;
+  bool had_enough_executors_ = false;
+  bool stopping_ = false;
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_COORDINATOR_H_

@@ -1,0 +1,227 @@
+// The shell around the Coordinator: one thread that feeds it events and carries out its commands.
+// Commands that block, on Kafka or the disk, come only while no task is running.
+
+#include "driver/driver.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_join.h"
+#include "common/clock.h"
+#include "common/hash.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "common/stop_signal.h"
+#include "driver/coordinator.h"
+#include "driver/input/inputs.h"
+#include "driver/listener_bus.h"
+#include "driver/progress_log.h"
+#include "driver/sessions.h"
+
+namespace weir::driver {
+namespace {
+
+constexpr int kDefaultLanes = 8;
+constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
+
+// Runs that resume from the same groups are one job to their sinks.
+std::string IdWithoutCheckpoint(const Graph& graph) {
+  std::string identity;
+  for (const Node& node : graph.nodes) {
+    if (node.kind != NodeKind::kInput) continue;
+    if (node.kafka.group.empty()) return RandomId();
+    identity += fmt::format("{}\n{}\n{}\n", node.kafka.group, absl::StrJoin(node.kafka.topics, ","),
+                            node.kafka.topic_pattern);
+  }
+  return Fingerprint(identity);
+}
+
+void LogBatch(const BatchReport& report) {
+  LogInfo("batch {}: {} records from {} ranges in {:.1f} ms", report.id, report.records,
+          report.inputs.size(), absl::ToDoubleMilliseconds(report.processing_time));
+}
+
+class Driver {
+ public:
+  Driver(const JobDefinition& job, const DriverOptions& options, const Topology& topology,
+         JobState state, Epoch epoch)
+      : job_(job),
+        settings_(job.settings),
+        options_(options),
+        topology_(topology),
+        epoch_(epoch),
+        controller_(settings_.batch_interval, settings_.first_batch_records),
+        coordinator_(settings_, topology, controller_, std::move(state), epoch),
+        inputs_(job, topology) {}
+
+  absl::Status Run(Sessions& sessions, Latch& stop) {
+    WEIR_RETURN_IF_ERROR(JoinListeners());
+    WEIR_RETURN_IF_ERROR(DescribeOutputs());
+    WEIR_RETURN_IF_ERROR(Listen(sessions));
+    WEIR_RETURN_IF_ERROR(Housekeep());
+    WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.state().positions(), stop));
+    absl::Status status = Loop(sessions, stop);
+    // What did finish is worth saving even after a failure, but not worth a long wait.
+    status.Update(inputs_.Flush(status.ok() ? absl::InfiniteDuration() : absl::Seconds(3)));
+    return status;
+  }
+
+ private:
+  absl::Status JoinListeners() {
+    bus_.Join("the rate controller", [this](const auto& report) { controller_.OnBatchCompleted(report); });
+    bus_.Join("the offset stores", [this](const auto&) { inputs_.Save(coordinator_.state().positions()); });
+    if (settings_.log_batches) bus_.Join("--log_batches", LogBatch);
+    if (!settings_.progress_log.empty()) {
+      WEIR_ASSIGN_OR_RETURN(auto progress_log, OpenProgressLog(settings_.progress_log));
+      bus_.Join("--progress_log", std::move(progress_log));
+    }
+    for (const auto& listener : job_.graph.listeners) bus_.Join("OnBatchCompleted", listener);
+    return absl::OkStatus();
+  }
+
+  absl::Status DescribeOutputs() const {
+    for (const Node& node : job_.graph.nodes) {
+      if (node.kind != NodeKind::kSink) continue;
+      const OutputInfo output = job_.Output(coordinator_.state().job_id(), node.name);
+      const absl::StatusOr<std::string> text = CatchExceptions([&] { return node.describe(output); });
+      WEIR_RETURN_IF_ERROR(Annotate(text.status(), "output '" + node.name + "'"));
+      LogInfo("output '{}' goes to {}", node.name, *text);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Listen(Sessions& sessions) {
+    Sessions::Terms terms{options_.build, Fingerprint(topology_.Describe()), {}};
+    terms.welcome.set_epoch(epoch_.value());
+    proto::Welcome& welcome = *terms.welcome.mutable_welcome();
+    for (const std::string& flag : options_.flags) welcome.add_flags(flag);
+    welcome.set_job_id(coordinator_.state().job_id());
+    welcome.set_lanes(coordinator_.state().lanes());
+    address_ = options_.listen;
+    WEIR_ASSIGN_OR_RETURN(address_.port,
+                          sessions.Listen(address_, settings_.executor_timeout, std::move(terms)));
+    LogInfo("listening for executors on {}", address_.ToString());
+    waiting_throttle_.Allow(Now());
+    return absl::OkStatus();
+  }
+
+  absl::Status Loop(Sessions& sessions, Latch& stop) {
+    while (!exited_) {
+      if (stop.is_set()) coordinator_.OnStop();
+      if (Now() >= next_housekeeping_) WEIR_RETURN_IF_ERROR(Housekeep());
+      std::optional<Command> command = coordinator_.Next(Now());
+      if (command) {
+        WEIR_RETURN_IF_ERROR(std::visit([this](auto& what) { return Do(what); }, *command));
+      }
+      // Taking all that has arrived before deciding again lets results share one decision.
+      absl::Time deadline =
+          command ? absl::InfinitePast() : std::min(coordinator_.wake_time(), next_housekeeping_);
+      while (const std::optional<SessionEvent> event = sessions.Await(deadline)) {
+        WEIR_RETURN_IF_ERROR(Handle(*event));
+        deadline = absl::InfinitePast();
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Housekeep() {
+    next_housekeeping_ = Now() + kHousekeepingPeriod;
+    if (links_.empty() && waiting_throttle_.Allow(Now())) {
+      LogInfo("waiting for an executor; start one with: executor --driver={}", address_.ToString());
+    }
+    return options_.supervise ? options_.supervise(address_) : absl::OkStatus();
+  }
+
+  absl::Status Handle(const SessionEvent& event) {
+    using Kind = SessionEvent::Kind;
+    if (event.kind == Kind::kJoined) {
+      links_[event.executor] = event.link;
+      coordinator_.OnExecutorJoined(event.executor, event.message.ready());
+    } else if (event.kind == Kind::kLost) {
+      links_.erase(event.executor);
+      coordinator_.OnExecutorLost(event.executor);
+    } else if (event.message.has_result()) {
+      coordinator_.OnResult(event.message.result(), Now());
+    } else if (event.message.has_leaving()) {
+      coordinator_.OnExecutorLeaving(event.executor);
+    }
+    return event.failure;
+  }
+
+  absl::Status Do(const command::QueryInputs& /*query*/) {
+    WEIR_ASSIGN_OR_RETURN(InputView view, inputs_.Poll(coordinator_.state().positions()));
+    coordinator_.OnInputs(std::move(view), Now());
+    return absl::OkStatus();
+  }
+
+  absl::Status Do(const command::Append& /*append*/) {
+    coordinator_.OnDurable();
+    return absl::OkStatus();
+  }
+
+  absl::Status Do(command::Send& send) {
+    const auto link = links_.find(send.executor);
+    if (link != links_.end()) link->second->Send(std::move(send.message));
+    return absl::OkStatus();
+  }
+
+  absl::Status Do(const command::Dismiss& dismiss) {
+    const auto link = links_.find(dismiss.executor);
+    if (link != links_.end()) link->second->Cancel();
+    return absl::OkStatus();
+  }
+
+  absl::Status Do(const command::Publish& publish) { return bus_.Publish(publish.report); }
+
+  absl::Status Do(const command::Exit& exit) {
+    exited_ = true;
+    return exit.status;
+  }
+
+  const JobDefinition& job_;
+  const Settings& settings_;
+  const DriverOptions& options_;
+  const Topology& topology_;
+  const Epoch epoch_;
+  RateController controller_;
+  Coordinator coordinator_;
+  Inputs inputs_;
+  ListenerBus bus_;
+  Endpoint address_;
+  std::map<ExecutorId, std::shared_ptr<rpc::ExecutorLink>> links_;
+  absl::Time next_housekeeping_;
+  LogThrottle waiting_throttle_;
+  bool exited_ = false;
+};
+
+absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessions& sessions,
+                  Latch& stop) {
+  proto::Snapshot start;
+  start.set_job_id(IdWithoutCheckpoint(job.graph));
+  start.set_lanes(static_cast<uint32_t>(job.settings.lanes.value_or(kDefaultLanes)));
+  WEIR_ASSIGN_OR_RETURN(const Topology topology, Topology::Create(job.graph, start.lanes()));
+  const Epoch epoch(absl::ToUnixMicros(Now()));
+  return Driver(job, options, topology, JobState(start), epoch).Run(sessions, stop);
+}
+
+}  // namespace
+
+absl::Status RunDriver(const JobDefinition& job, const DriverOptions& options) {
+  Latch stop;
+  Sessions sessions;
+  const StopSignal signal(
+      [&] {
+        LogInfo("stopping after the running batch");
+        stop.Set();
+        sessions.Wake();
+      },
+      job.settings.stop_timeout);
+  const absl::Status status = Lead(job, options, sessions, stop);
+  sessions.Close();
+  return absl::IsCancelled(status) && stop.is_set() ? absl::OkStatus() : status;
+}
+
+}  // namespace weir::driver

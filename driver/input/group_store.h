@@ -1,0 +1,20 @@
+#ifndef WEIR_DRIVER_INPUT_GROUP_STORE_H_
+#define WEIR_DRIVER_INPUT_GROUP_STORE_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/kafka/config.h"
+#include "weir/offset_store.h"
+
+namespace weir::driver {
+
+// Keeps positions as a consumer group's commits, where lag tools look for them. It does not join
+// the group, so Save() fails with FailedPrecondition while the group has members.
+absl::StatusOr<std::unique_ptr<OffsetStore>> MakeGroupStore(const kafka::ClientConfig& config,
+                                                            const std::string& group);
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_INPUT_GROUP_STORE_H_

@@ -1,0 +1,118 @@
+#include "driver/input/inputs.h"
+
+#include <utility>
+
+#include "common/log.h"
+#include "common/status.h"
+#include "driver/input/group_store.h"
+#include "driver/input/input_watcher.h"
+#include "driver/input/offset_saver.h"
+
+namespace weir::driver {
+namespace {
+
+constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
+// A topic that was created a moment ago may not have reached every broker.
+constexpr absl::Duration kUnknownTopicLimit = absl::Seconds(2);
+// For a job that has never run, no answer is more likely a wrong address than an outage.
+constexpr absl::Duration kFirstContactLimit = absl::Seconds(15);
+
+}  // namespace
+
+struct Inputs::Input {
+  Input(const KafkaOptions& options, const Settings& settings,
+        std::unique_ptr<kafka::Cluster> cluster)
+      : name(options.name), watcher(options, settings, std::move(cluster)) {}
+
+  std::string name;
+  InputWatcher watcher;
+  std::list<OffsetSaver> savers;
+};
+
+Inputs::Inputs(const JobDefinition& job, const Topology& topology)
+    : job_(job), topology_(topology) {}
+
+Inputs::~Inputs() = default;
+
+absl::Status Inputs::Start(const Positions& checkpoint, Latch& stop) {
+  for (const KafkaOptions* options : topology_.inputs()) {
+    WEIR_RETURN_IF_ERROR(Start(*options, checkpoint, stop));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Inputs::Start(const KafkaOptions& options, const Positions& checkpoint, Latch& stop) {
+  const Settings& settings = job_.settings;
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<kafka::Cluster> cluster, job_.ClusterFor(options));
+  Input& input = inputs_.emplace_back(options, settings, std::move(cluster));
+  std::shared_ptr<OffsetStore> group;
+  if (!options.group.empty()) {
+    WEIR_ASSIGN_OR_RETURN(group, MakeGroupStore(job_.ClientFor(options), options.group));
+  }
+
+  const absl::Time began = Now();
+  const absl::Duration patience = checkpoint.empty()
+                                      ? std::min(kFirstContactLimit, settings.outage_limit)
+                                      : settings.outage_limit;
+  LogThrottle throttle;
+  absl::StatusOr<Offsets> starts;
+  while (!(starts = input.watcher.Start(checkpoint, group.get())).ok()) {
+    const absl::Status& why = starts.status();
+    const absl::Duration waited = Now() - began;
+    if (absl::IsUnavailable(why) && waited >= patience) {
+      return Error(why.code(), "input '{}' could not start within {} (brokers {}): {}", options.name,
+                   patience, options.brokers, why);
+    }
+    if (!absl::IsUnavailable(why) && !(absl::IsNotFound(why) && waited < kUnknownTopicLimit)) {
+      return why;
+    }
+    if (absl::IsUnavailable(why) && throttle.Allow(Now())) LogWarning("waiting: {}", why);
+    if (stop.Wait(kRetryDelay)) return absl::CancelledError("stopped");
+  }
+
+  for (const std::shared_ptr<OffsetStore>& store : {options.offset_store, group}) {
+    if (store == nullptr) continue;
+    OffsetSaver& saver = input.savers.emplace_back(store, settings.outage_limit);
+    saver.Offer(*starts);
+    // "Latest" has to become a number before anything is read. A checkpoint does that by itself.
+    if (!checkpoint.empty()) continue;
+    while (absl::IsDeadlineExceeded(saver.Flush(kRetryDelay))) {
+      if (stop.is_set()) return absl::CancelledError("stopped");
+    }
+    WEIR_RETURN_IF_ERROR(saver.status());
+  }
+  LogInfo("input '{}' reads {} partitions with the {} reader", options.name, starts->size(),
+          job_.native_client ? "native" : "librdkafka");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<InputView> Inputs::Poll(const Positions& positions) {
+  InputView view;
+  for (Input& input : inputs_) {
+    for (OffsetSaver& saver : input.savers) WEIR_RETURN_IF_ERROR(saver.status());
+    WEIR_RETURN_IF_ERROR(input.watcher.Poll(positions, view));
+  }
+  return view;
+}
+
+void Inputs::Save(const Positions& positions) {
+  for (Input& input : inputs_) {
+    if (input.savers.empty()) continue;
+    // A checkpoint may remember topics that the job no longer reads.
+    Offsets offsets = OffsetsOf(positions, input.name);
+    std::erase_if(offsets, [&](const auto& entry) { return !input.watcher.Reads(entry.first); });
+    if (offsets.empty()) continue;
+    for (OffsetSaver& saver : input.savers) saver.Offer(offsets);
+  }
+}
+
+absl::Status Inputs::Flush(absl::Duration limit) {
+  const absl::Time deadline = Now() + limit;
+  absl::Status status;
+  for (Input& input : inputs_) {
+    for (OffsetSaver& saver : input.savers) status.Update(saver.Flush(deadline - Now()));
+  }
+  return status;
+}
+
+}  // namespace weir::driver

@@ -1,0 +1,51 @@
+#ifndef WEIR_DRIVER_INPUT_INPUTS_H_
+#define WEIR_DRIVER_INPUT_INPUTS_H_
+
+#include <list>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/job_definition.h"
+#include "common/mutex.h"
+#include "common/topology.h"
+#include "driver/checkpoint/job_state.h"
+#include "driver/input/partition_view.h"
+
+namespace weir::driver {
+
+// All of a job's inputs, with the stores that their positions go to. For one thread.
+class Inputs {
+ public:
+  // `job` and `topology` must outlive it.
+  Inputs(const JobDefinition& job, const Topology& topology);
+  Inputs(const Inputs&) = delete;
+  Inputs& operator=(const Inputs&) = delete;
+  ~Inputs();
+
+  // Decides where to begin and stores that, waiting for Kafka and the stores if need be. Fails
+  // with Cancelled once `stop` is set.
+  absl::Status Start(const Positions& checkpoint, Latch& stop);
+
+  // Also fails if a store has.
+  absl::StatusOr<InputView> Poll(const Positions& positions);
+
+  // Starts saving the positions to the stores.
+  void Save(const Positions& positions);
+
+  // Waits up to `limit` for that.
+  absl::Status Flush(absl::Duration limit);
+
+ private:
+  struct Input;
+
+  absl::Status Start(const KafkaOptions& options, const Positions& checkpoint, Latch& stop);
+
+  const JobDefinition& job_;
+  const Topology& topology_;
+  std::list<Input> inputs_;
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_INPUT_INPUTS_H_

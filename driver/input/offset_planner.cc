@@ -1,0 +1,86 @@
+#include "driver/input/offset_planner.h"
+
+#include <algorithm>
+#include <limits>
+#include <vector>
+
+namespace weir::driver {
+namespace {
+
+constexpr int64_t kMaxParts = 256;
+
+Offset PositionOf(const JobState& state, const SourceId& id, const PartitionView& partition) {
+  const auto found = state.positions().find(id);
+  return found == state.positions().end() ? partition.start : Offset(found->second.offset());
+}
+
+void AddSlices(const PartitionView& partition, Offset from, int64_t size, proto::BatchPlan& plan) {
+  const int64_t parts = partition.split_records == 0
+                            ? 1
+                            : std::min((size - 1) / partition.split_records + 1, kMaxParts);
+  const Offset until = from + size;
+  for (int64_t part = 0; part < parts; ++part) {
+    proto::Slice& slice = *plan.add_slices();
+    *slice.mutable_source() = partition.source;
+    slice.set_from(from.value());
+    from = from + (until - from) / (parts - part);
+    slice.set_until(from.value());
+    slice.set_part(static_cast<uint32_t>(part));
+    slice.set_parts(static_cast<uint32_t>(parts));
+  }
+}
+
+}  // namespace
+
+proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& view,
+                                     absl::Time tick) {
+  // A cap covers the time that a batch is meant to take, and not that lost to a stall.
+  const absl::Duration interval = settings_.batch_interval;
+  const absl::Duration elapsed = std::min(tick - last_tick_.value_or(tick - interval),
+                                          absl::Ceil(controller_.budget(), interval));
+  last_tick_ = tick;
+
+  int64_t total = std::numeric_limits<int64_t>::max();
+  if (settings_.backpressure) total = controller_.allowance();
+  if (settings_.max_rate) total = std::min(total, total_cap_.Refill(*settings_.max_rate, elapsed));
+
+  std::erase_if(partition_caps_, [&view](const auto& cap) { return !view.contains(cap.first); });
+  std::vector<Demand> demands;
+  demands.reserve(view.size());
+  for (const auto& [id, partition] : view) {
+    const Offset from = PositionOf(state, id, partition);
+    const int64_t lag = std::max<int64_t>(partition.end.value_or(from) - from, 0);
+    const int64_t cap =
+        partition.max_rate ? partition_caps_[id].Refill(*partition.max_rate, elapsed) : lag;
+    demands.push_back({lag, std::min(lag, cap)});
+  }
+  const std::vector<int64_t> shares = ShareByLag(demands, total, turn_);
+  // The next turn starts after the last partition that got its first record in this one.
+  for (size_t n = 0, first = turn_; n < shares.size(); ++n) {
+    if (shares[(first + n) % shares.size()] > 0) turn_ = (first + n + 1) % shares.size();
+  }
+
+  proto::BatchPlan plan;
+  plan.set_batch((state.committed_batch() + 1).value());
+  plan.set_time_ms(absl::ToUnixMillis(tick));
+  auto share = shares.begin();
+  for (const auto& [id, partition] : view) {
+    if (!state.positions().contains(id)) {
+      proto::Position& start = *plan.add_discovered();
+      *start.mutable_source() = partition.source;
+      start.set_offset(partition.start.value());
+    }
+    if (*share > 0) AddSlices(partition, PositionOf(state, id, partition), *share, plan);
+    ++share;
+  }
+  return plan;
+}
+
+bool CaughtUp(const JobState& state, const InputView& view) {
+  return std::ranges::all_of(view, [&state](const auto& entry) {
+    const auto& [id, partition] = entry;
+    return partition.end && PositionOf(state, id, partition) >= *partition.end;
+  });
+}
+
+}  // namespace weir::driver

@@ -1,0 +1,32 @@
+#ifndef WEIR_DRIVER_INPUT_PARTITION_VIEW_H_
+#define WEIR_DRIVER_INPUT_PARTITION_VIEW_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/plan.h"
+#include "proto/checkpoint.pb.h"
+
+namespace weir::driver {
+
+// What the driver knows of a partition when it plans a batch.
+struct PartitionView {
+  proto::Source source;
+  // Where to begin, if the job has no position here yet.
+  Offset start;
+  // How far it may be read. Empty if its leader gave no usable answer this time.
+  std::optional<Offset> end;
+  // As from HostAliases(). Empty if there is no leader.
+  std::vector<std::string> leader;
+  std::optional<double> max_rate;
+  int64_t split_records = 0;
+};
+
+using InputView = std::map<SourceId, PartitionView>;
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_INPUT_PARTITION_VIEW_H_

@@ -1,0 +1,342 @@
+#include "driver/scheduler/batch_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/hash.h"
+#include "common/log.h"
+#include "common/plan.h"
+#include "common/status.h"
+
+namespace weir::driver {
+namespace {
+
+// A task that takes this many executors down with it is probably what kills them.
+constexpr int kMaxLosses = 10;
+constexpr absl::Duration kMinStragglerTime = absl::Seconds(1);
+constexpr int kStragglerFactor = 4;
+
+// Checkpoints depend on this: a replayed slice has to reach the lane that may already hold it.
+uint32_t LaneOf(const TopicPartition& source, uint32_t part, uint32_t lanes) {
+  const auto partition = static_cast<uint64_t>(source.partition.value());
+  return static_cast<uint32_t>((StableHash(source.topic) % lanes + partition + part) % lanes);
+}
+
+// The first retry is at once, since its cause has often been replaced already.
+absl::Duration Backoff(int failures) {
+  if (failures <= 1) return absl::ZeroDuration();
+  return std::min(absl::Milliseconds(25) * (1 << std::min(failures - 1, 10)), absl::Seconds(2));
+}
+
+}  // namespace
+
+BatchRun::BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView& view,
+                   bool close_lanes)
+    : scheduler_(scheduler),
+      stages_(scheduler.topology.stages()),
+      plan_(std::move(plan)),
+      close_lanes_(close_lanes),
+      tasks_(stages_.size()) {
+  for (StageId id = 0; id < stages_.size(); ++id) {
+    const Stage& stage = stages_[id];
+    if (close_lanes_ && !stage.has_lanes()) continue;
+    if (stage.input) {
+      tasks_[id] = InputTasks(id, view);
+      continue;
+    }
+    for (uint32_t index = 0; index < stage.width; ++index) {
+      tasks_[id].push_back({.stage = id, .index = index, .key = std::to_string(index)});
+    }
+  }
+}
+
+// One task for each slice, or for each lane if the stage writes to a sink.
+std::vector<BatchRun::Task> BatchRun::InputTasks(StageId id, const InputView& view) const {
+  const Stage& stage = stages_[id];
+  std::vector<Task> tasks;
+  if (stage.has_lanes()) {
+    for (uint32_t lane = 0; lane < stage.width; ++lane) {
+      tasks.push_back({.stage = id, .index = lane, .key = std::to_string(lane)});
+    }
+    // Following the same partition whether or not it has data keeps a lane from wandering.
+    for (const auto& [source, partition] : view) {
+      if (source.input != stage.input) continue;
+      Task& task = tasks[LaneOf(source.partition, 0, stage.width)];
+      if (task.leader.empty()) task.leader = partition.leader;
+    }
+  }
+  for (int i = 0; i < plan_.slices_size(); ++i) {
+    const proto::Slice& slice = plan_.slices(i);
+    const SourceId source = IdOf(slice.source());
+    if (source.input != stage.input) continue;
+    const uint32_t lane = LaneOf(source.partition, slice.part(), stage.width);
+    if (!stage.has_lanes()) {
+      const auto known = view.find(source);
+      tasks.push_back({.stage = id, .index = lane});
+      if (slice.parts() == 1) tasks.back().key = ToText(source.partition);
+      if (known != view.end()) tasks.back().leader = known->second.leader;
+    }
+    Task& task = stage.has_lanes() ? tasks[lane] : tasks.back();
+    task.slices.push_back(static_cast<uint32_t>(i));
+    task.size += slice.until() - slice.from();
+  }
+  return tasks;
+}
+
+bool BatchRun::StageDone(StageId id) const { return std::ranges::all_of(tasks_[id], &Task::done); }
+
+bool BatchRun::done() const {
+  return started() && std::ranges::all_of(tasks_, [](const std::vector<Task>& tasks) {
+           return std::ranges::all_of(tasks, &Task::done);
+         });
+}
+
+BatchRun::Launches BatchRun::Launch(absl::Time now) {
+  if (!first_launch_) first_launch_ = now;
+  wake_time_ = absl::InfiniteFuture();
+  RedoLostOutputs();
+  Launches launches;
+  for (StageId id = 0; id < stages_.size(); ++id) {
+    const auto parent_done = [this](StageId parent) { return StageDone(parent); };
+    if (!close_lanes_ && !std::ranges::all_of(stages_[id].parents, parent_done)) continue;
+    Start(id, Due(id, now), now, launches);
+    Start(id, Stragglers(id, now), now, launches);
+  }
+  for (auto& [executor, launch] : launches) {
+    if (sent_plan_.insert(executor).second) *launch.mutable_plan() = plan_;
+  }
+  return launches;
+}
+
+// Lost shuffle data is made again only when a task is waiting to read it.
+void BatchRun::RedoLostOutputs() {
+  for (size_t id = stages_.size(); id-- > 0;) {
+    if (close_lanes_ || std::ranges::none_of(tasks_[id], &Task::waiting)) continue;
+    for (const StageId parent : stages_[id].parents) {
+      for (Task& task : tasks_[parent]) {
+        if (task.output && task.output->lost) task.done = false;
+      }
+    }
+  }
+}
+
+std::vector<BatchRun::Task*> BatchRun::Due(StageId id, absl::Time now) {
+  std::vector<Task*> due;
+  for (Task& task : tasks_[id]) {
+    if (!task.waiting()) continue;
+    if (task.retry_at <= now) {
+      due.push_back(&task);
+    } else {
+      wake_time_ = std::min(wake_time_, task.retry_at);
+    }
+  }
+  return due;
+}
+
+// The tasks that should get a twin. Two attempts must not both reach an output, and a twin is
+// worth starting only on an executor with nothing else to do.
+std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
+  if (!scheduler_.settings.speculation || stages_[id].has_outputs || StageDone(id)) return {};
+  std::vector<absl::Duration> times;
+  size_t unfinished = 0;
+  for (const Task& task : tasks_[id]) {
+    if (!task.done) ++unfinished;
+    if (task.done && task.output) times.push_back(task.output->time_to_finish);
+  }
+  if (times.size() < unfinished) return {};
+  std::set<ExecutorId> busy;
+  for (const auto& [number, attempt] : attempts_) busy.insert(attempt.executor);
+  if (busy.size() == scheduler_.executors.size()) return {};
+
+  const auto median = times.begin() + static_cast<ptrdiff_t>((times.size() - 1) / 2);
+  std::ranges::nth_element(times, median);
+  const absl::Duration patience = std::max(kMinStragglerTime, kStragglerFactor * *median);
+  std::vector<Task*> stragglers;
+  for (Task& task : tasks_[id]) {
+    if (task.done || task.running != 1 || task.failures + task.outages > 0) continue;
+    if (task.launched + patience <= now) {
+      task.avoid = busy;
+      stragglers.push_back(&task);
+    } else {
+      wake_time_ = std::min(wake_time_, task.launched + patience);
+    }
+  }
+  return stragglers;
+}
+
+void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now,
+                     Launches& launches) {
+  const Stage& stage = stages_[id];
+  std::vector<std::pair<Task*, proto::Task>> specs;
+  std::vector<PlacementRequest> requests;
+  for (Task* task : tasks) {
+    proto::Task spec = Specify(*task);
+    if (task->size == 0 && !stage.has_lanes() && !stage.runs_when_empty) {
+      task->done = true;
+      continue;
+    }
+    const bool extra = spec.shuffle_only() || task->running > 0;
+    PlacementRequest& request =
+        requests.emplace_back(PlacementRequest{.key = extra ? "" : task->key,
+                                               .leader = task->leader,
+                                               .size = task->size,
+                                               .lane = stage.has_lanes() && !extra,
+                                               .reopen = task->failures + task->outages > 0,
+                                               .avoid = task->avoid});
+    request.avoid.insert(unreachable_.begin(), unreachable_.end());
+    specs.emplace_back(task, std::move(spec));
+  }
+  if (specs.empty()) return;
+  const std::vector<Assignment> assignments =
+      scheduler_.placement.Place(id, requests, scheduler_.executors);
+  for (size_t i = 0; i < specs.size(); ++i) {
+    auto& [task, spec] = specs[i];
+    spec.set_attempt(++scheduler_.attempts);
+    spec.set_lane_sequence(assignments[i].lane_sequence);
+    attempts_[spec.attempt()] = {task, assignments[i].executor};
+    ++task->running;
+    task->launched = now;
+    *launches[assignments[i].executor].add_tasks() = std::move(spec);
+  }
+}
+
+// Buckets are listed in the order of the tasks that wrote them, wherever and whenever those ran.
+proto::Task BatchRun::Specify(Task& task) const {
+  proto::Task spec;
+  spec.set_stage(task.stage);
+  spec.set_index(task.index);
+  spec.set_close_lane(close_lanes_);
+  spec.set_shuffle_only(task.output.has_value());
+  spec.mutable_slices()->Add(task.slices.begin(), task.slices.end());
+  const Stage& stage = stages_[task.stage];
+  if (stage.input) return spec;
+
+  task.size = 0;
+  for (const StageId parent : stage.parents) {
+    for (const Task& writer : tasks_[parent]) {
+      if (!writer.output) continue;
+      for (const proto::TaskResult::Shuffle& written : writer.output->result.shuffles()) {
+        if (written.shuffle() != stage.shuffle) continue;
+        const uint64_t size = written.bucket_sizes(static_cast<int>(task.index));
+        if (size == 0) continue;
+        proto::BucketLocation& bucket = *spec.add_buckets();
+        bucket.mutable_id()->set_attempt(writer.output->result.attempt());
+        bucket.mutable_id()->set_shuffle(stage.shuffle);
+        bucket.mutable_id()->set_partition(task.index);
+        bucket.set_address(writer.output->address);
+        bucket.set_size(size);
+        task.size += static_cast<int64_t>(size);
+      }
+    }
+  }
+  return spec;
+}
+
+void BatchRun::OnResult(const proto::TaskResult& result, absl::Time now) {
+  const auto entry = attempts_.extract(result.attempt());
+  if (entry.empty()) return;
+  const Attempt& attempt = entry.mapped();
+  Task& task = *attempt.task;
+  --task.running;
+  if (task.done) return;
+  if (result.code() != 0) return OnFailure(task, attempt, result, now);
+  const proto::Ready& executor = scheduler_.executors.at(attempt.executor);
+  task.output = {attempt.executor, executor.host(), executor.address(), result,
+                 now - task.launched};
+  task.done = true;
+}
+
+void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
+                         absl::Time now) {
+  const Settings& settings = scheduler_.settings;
+  const absl::Status error(static_cast<Code>(result.code()), result.error());
+  if (absl::IsDataLoss(error)) return GiveUp(task, error);
+  int count = 0;
+  if (absl::IsUnavailable(error)) {
+    if (task.outages == 0) task.outage_began = now;
+    count = ++task.outages;
+    if (now - task.outage_began > settings.outage_limit) {
+      return GiveUp(task, Annotate(error, "past --outage_limit=" + ToText(settings.outage_limit)));
+    }
+  } else {
+    count = ++task.failures;
+    if (count >= settings.max_task_attempts) {
+      return GiveUp(task, Annotate(error, fmt::format("attempt {0} of {0}", count)));
+    }
+  }
+  task.retry_at = now + Backoff(count);
+  // The trouble may be the executor's own, such as its disk or its route to a broker.
+  task.avoid = {attempt.executor};
+  if ((count & (count - 1)) == 0) {
+    LogWarning("batch {}: a task of {} failed, and will be tried again: {}", plan_.batch(),
+               stages_[task.stage].name, error);
+  }
+
+  if (result.unreachable().empty()) return;
+  task.avoid.clear();
+  for (std::vector<Task>& tasks : tasks_) {
+    for (Task& writer : tasks) {
+      if (!writer.output || writer.output->address != result.unreachable()) continue;
+      writer.output->lost = true;
+      unreachable_.insert(writer.output->executor);
+    }
+  }
+}
+
+void BatchRun::OnExecutorLost(ExecutorId id) {
+  sent_plan_.erase(id);
+  for (auto it = attempts_.begin(); it != attempts_.end();) {
+    if (it->second.executor != id) {
+      ++it;
+      continue;
+    }
+    Task& task = *it->second.task;
+    it = attempts_.erase(it);
+    --task.running;
+    if (!task.done && ++task.losses >= kMaxLosses) {
+      GiveUp(task, Error(Code::kAborted,
+                         "{} executors were lost while they had it; see their logs for a crash or "
+                         "a lack of memory",
+                         kMaxLosses));
+    }
+  }
+  for (std::vector<Task>& tasks : tasks_) {
+    for (Task& task : tasks) {
+      if (task.output && task.output->executor == id) task.output->lost = true;
+    }
+  }
+}
+
+void BatchRun::GiveUp(const Task& task, const absl::Status& why) {
+  status_.Update(Error(Code::kAborted, "batch {} failed in a task of {}: {}", plan_.batch(),
+                       stages_[task.stage].name, why));
+}
+
+BatchReport BatchRun::Finish(absl::Time now) {
+  BatchReport report;
+  report.id = BatchId(plan_.batch());
+  report.time = absl::FromUnixMillis(plan_.time_ms());
+  report.scheduling_delay = std::max(first_launch_.value_or(now) - report.time, absl::Duration());
+  report.processing_time = now - first_launch_.value_or(now);
+  report.inputs.resize(static_cast<size_t>(plan_.slices_size()));
+  for (StageId id = 0; id < stages_.size(); ++id) {
+    int64_t size = 0;
+    absl::Duration busy;
+    for (const Task& task : tasks_[id]) {
+      if (!task.output) continue;
+      const Output& output = *task.output;
+      size += task.size;
+      busy += absl::Microseconds(output.result.busy_us());
+      for (size_t i = 0; i < task.slices.size(); ++i) {
+        const int64_t records = output.result.slice_records(static_cast<int>(i));
+        report.inputs[task.slices[i]] = {RangeOf(plan_.slices(static_cast<int>(task.slices[i]))),
+                                         records, output.host, output.address};
+        report.records += records;
+      }
+    }
+    scheduler_.placement.Observe(id, size, busy);
+  }
+  return report;
+}
+
+}  // namespace weir::driver

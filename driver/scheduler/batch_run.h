@@ -1,0 +1,124 @@
+#ifndef WEIR_DRIVER_SCHEDULER_BATCH_RUN_H_
+#define WEIR_DRIVER_SCHEDULER_BATCH_RUN_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "common/settings.h"
+#include "common/topology.h"
+#include "driver/input/partition_view.h"
+#include "driver/scheduler/placement.h"
+#include "proto/messages.pb.h"
+#include "weir/batch.h"
+
+namespace weir::driver {
+
+// What outlasts a batch. Its owner keeps it alive for as long as any BatchRun.
+struct Scheduler {
+  const Settings& settings;
+  const Topology& topology;
+  Placement placement;
+  Executors executors{};
+  int64_t attempts = 0;
+};
+
+// The tasks of one batch, from the first launch to the last result: their order, their retries,
+// and the shuffle data between them. It reads no clock and sends nothing.
+class BatchRun {
+ public:
+  using Launches = std::map<ExecutorId, proto::Launch>;
+
+  // With `close_lanes`, it runs no operators and only closes each lane.
+  BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView& view, bool close_lanes);
+
+  // Starts every task that can start. There must be an executor.
+  Launches Launch(absl::Time now);
+
+  // Ignores a result that is repeated, or no longer wanted.
+  void OnResult(const proto::TaskResult& result, absl::Time now);
+
+  // Call before the executor is taken out of the scheduler.
+  void OnExecutorLost(ExecutorId id);
+
+  // When Launch() may have more to start, even if nothing happens until then.
+  absl::Time wake_time() const { return wake_time_; }
+
+  // An error once a task has run out of attempts.
+  const absl::Status& status() const { return status_; }
+  bool started() const { return first_launch_.has_value(); }
+  bool done() const;
+
+  // Call once, when it is done.
+  BatchReport Finish(absl::Time now);
+
+ private:
+  struct Output {
+    ExecutorId executor;
+    std::string host;
+    std::string address;
+    proto::TaskResult result;
+    absl::Duration time_to_finish;
+    bool lost = false;  // Its shuffle data is out of reach.
+  };
+
+  struct Task {
+    StageId stage = 0;
+    uint32_t index = 0;
+    std::vector<uint32_t> slices{};
+    std::string key{};
+    std::vector<std::string> leader{};
+
+    bool done = false;
+    int running = 0;
+    int64_t size = 0;
+    absl::Time launched{};
+    std::optional<Output> output{};  // Of its last success.
+
+    int failures = 0;
+    int losses = 0;
+    int outages = 0;
+    absl::Time outage_began{};
+    absl::Time retry_at = absl::InfinitePast();
+    std::set<ExecutorId> avoid{};
+
+    bool waiting() const { return !done && running == 0; }
+  };
+
+  struct Attempt {
+    Task* task;
+    ExecutorId executor;
+  };
+
+  std::vector<Task> InputTasks(StageId id, const InputView& view) const;
+  bool StageDone(StageId id) const;
+  void RedoLostOutputs();
+  std::vector<Task*> Due(StageId id, absl::Time now);
+  std::vector<Task*> Stragglers(StageId id, absl::Time now);
+  void Start(StageId id, const std::vector<Task*>& tasks, absl::Time now, Launches& launches);
+  proto::Task Specify(Task& task) const;
+  void OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
+                 absl::Time now);
+  void GiveUp(const Task& task, const absl::Status& why);
+
+  Scheduler& scheduler_;
+  const std::vector<Stage>& stages_;
+  const proto::BatchPlan plan_;
+  const bool close_lanes_;
+  std::vector<std::vector<Task>> tasks_;  // By stage. Never resized, so pointers stay good.
+  std::map<int64_t, Attempt> attempts_;   // Those still running.
+  std::set<ExecutorId> sent_plan_;
+  std::set<ExecutorId> unreachable_;
+  std::optional<absl::Time> first_launch_;
+  absl::Time wake_time_ = absl::InfiniteFuture();
+  absl::Status status_;
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_SCHEDULER_BATCH_RUN_H_

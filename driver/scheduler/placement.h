@@ -1,0 +1,77 @@
+// Which executor runs which task.
+
+#ifndef WEIR_DRIVER_SCHEDULER_PLACEMENT_H_
+#define WEIR_DRIVER_SCHEDULER_PLACEMENT_H_
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "common/topology.h"
+#include "proto/messages.pb.h"
+#include "weir/ids.h"
+
+namespace weir::driver {
+
+// One session of one executor. An executor that dials again gets a new id.
+using ExecutorId = StrongInt<struct ExecutorTag, int64_t>;
+using Executors = std::map<ExecutorId, proto::Ready>;
+
+struct PlacementRequest {
+  // Names what the task works on from batch to batch: a partition, a lane. Empty if nothing is
+  // gained by running where the last such task ran.
+  std::string key{};
+  // The aliases of the host that has its input, if any.
+  std::span<const std::string> leader{};
+  // Offsets or bytes.
+  int64_t size = 0;
+  // It writes a lane, which is costly to move.
+  bool lane = false;
+  // An earlier attempt may have left the lane's writer in any state.
+  bool reopen = false;
+  // Used only if there is no other.
+  std::set<ExecutorId> avoid{};
+};
+
+struct Assignment {
+  ExecutorId executor;
+  int64_t lane_sequence = 0;
+};
+
+// Prefers the leader's host, then the executor that had the key before, then the least loaded.
+//
+// All of a stage's tasks go out at once, so that their fetches can be shared. The locality wait is
+// therefore applied to a forecast: a task moves if it would otherwise start that much later.
+class Placement {
+ public:
+  explicit Placement(absl::Duration locality_wait) : locality_wait_(locality_wait) {}
+
+  // Returns one assignment for each request. There must be an executor.
+  std::vector<Assignment> Place(StageId stage, std::span<const PlacementRequest> requests,
+                                const Executors& executors);
+
+  // Tells the forecast that a batch's tasks of this total size took this long in all.
+  void Observe(StageId stage, int64_t size, absl::Duration busy);
+
+ private:
+  struct StageMemory {
+    std::map<std::string, Assignment> homes;
+    int64_t size = 0;
+    absl::Duration busy;
+  };
+
+  void Spill(const StageMemory& memory, std::span<const PlacementRequest> requests,
+             const Executors& executors, std::vector<Assignment>& assignments) const;
+
+  const absl::Duration locality_wait_;
+  std::map<StageId, StageMemory> stages_;
+  int64_t lane_sequence_ = 0;
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_SCHEDULER_PLACEMENT_H_

@@ -1,0 +1,66 @@
+#ifndef WEIR_DRIVER_SESSIONS_H_
+#define WEIR_DRIVER_SESSIONS_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/mutex.h"
+#include "common/queue.h"
+#include "common/rpc/control.h"
+#include "driver/scheduler/placement.h"
+
+namespace weir::driver {
+
+struct SessionEvent {
+  enum class Kind : uint8_t { kWake, kJoined, kMessage, kLost, kFailure };
+
+  Kind kind = Kind::kWake;
+  ExecutorId executor{};
+  std::shared_ptr<rpc::ExecutorLink> link{};  // For kJoined.
+  proto::ToDriver message{};                  // For kJoined, the executor's Ready.
+  absl::Status failure{};                     // Standard output cannot be written.
+};
+
+// The driver's end of the executors' sessions. It admits executors, prints their console lines,
+// and turns all else into one queue of events. Thread-safe.
+class Sessions {
+ public:
+  struct Terms {
+    std::string build;
+    std::string graph;
+    proto::ToExecutor welcome;
+  };
+
+  // Call once, and call Close() later on the same thread. Returns the port.
+  absl::StatusOr<int> Listen(const Endpoint& address, absl::Duration timeout, Terms terms);
+
+  // Each executor's events come in order, from kJoined to kLost.
+  std::optional<SessionEvent> Await(absl::Time deadline) { return events_.Pop(deadline); }
+
+  // Ends every session, and waits for lines that are being printed.
+  void Close() {
+    events_.Close();
+    server_.reset();
+  }
+
+  // Makes Await() return.
+  void Wake() { events_.Push({}, absl::InfinitePast()); }
+
+ private:
+  void Serve(const std::shared_ptr<rpc::ExecutorLink>& link);
+  bool Admit(rpc::ExecutorLink& link, proto::ToDriver& message) const;
+
+  Terms terms_;
+  std::atomic<int64_t> last_id_ = 0;
+  Mutex console_mutex_;  // Keeps the lines of different executors whole.
+  Queue<SessionEvent> events_{4096};
+  std::unique_ptr<rpc::Server> server_;
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_SESSIONS_H_
