@@ -90,7 +90,7 @@ target_include_directories(weir-feed PRIVATE ${PROJECT_SOURCE_DIR})
 
 if(WEIR_TESTS)
   find_package(GTest QUIET)
-  if(GTest_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+  if(GTest_FOUND)
     enable_testing()
     add_subdirectory(tests)
   endif()

@@ -20,7 +20,7 @@ absl::Status Expected(fmt::format_string<Arg...> format, Arg&&... args) {
 
 // Stores what `parse` returns, an absl::StatusOr, in a field of the settings.
 template <typename Field, typename Parse>
-auto Into(Field Settings::*field, Parse parse) {
+auto Into(Field Settings::* field, Parse parse) {
   return [field, parse](const std::string& value, Settings& settings) -> absl::Status {
     WEIR_ASSIGN_OR_RETURN(settings.*field, parse(value));
     return absl::OkStatus();
@@ -55,7 +55,8 @@ auto Duration(absl::Duration least, absl::Duration most = absl::Hours(24)) {
 
 absl::StatusOr<absl::Duration> Interval(const std::string& value) {
   WEIR_ASSIGN_OR_RETURN(const absl::Duration interval, Duration(absl::Milliseconds(1))(value));
-  if (interval % absl::Milliseconds(1) != absl::ZeroDuration()) return Expected("whole milliseconds");
+  if (interval % absl::Milliseconds(1) != absl::ZeroDuration())
+    return Expected("whole milliseconds");
   return interval;
 }
 
@@ -125,7 +126,8 @@ std::vector<Flag> MakeFlags() {
   return {
       {"brokers", "HOST:PORT,...", "", "Kafka's bootstrap servers.", Into(&S::brokers, Text)},
       {"topics", "A,B", "", "The topics to read.", Into(&S::topics, List)},
-      {"topic_pattern", "REGEX", "", "Instead of --topics: read each topic whose whole name matches.",
+      {"topic_pattern", "REGEX", "",
+       "Instead of --topics: read each topic whose whole name matches.",
        Into(&S::topic_pattern, Text)},
       {"group", "ID", "", "The consumer group to resume from and commit finished batches to.",
        Into(&S::group, Text)},
@@ -146,17 +148,20 @@ std::vector<Flag> MakeFlags() {
 
       {"batch_interval", "DURATION", "100ms", "The time between batches.",
        Into(&S::batch_interval, Interval)},
-      {"max_rate", "N", "", "The most records a second, over all inputs.", Into(&S::max_rate, Rate)},
+      {"max_rate", "N", "", "The most records a second, over all inputs.",
+       Into(&S::max_rate, Rate)},
       {"max_rate_per_partition", "N", "", "The most records a second from one partition.",
        Into(&S::max_rate_per_partition, Rate)},
       {"backpressure", "", "true", "Size batches so that they take about the interval.",
        Into(&S::backpressure, Bool)},
-      {"first_batch_records", "N", "1000", "With backpressure, the limit until a batch has been timed.",
+      {"first_batch_records", "N", "1000",
+       "With backpressure, the limit until a batch has been timed.",
        Into(&S::first_batch_records, Int(1, 1'000'000'000))},
       {"drain", "", "false", "Process what the topics hold at start, commit, and exit.",
        Into(&S::drain, Bool), kProcess},
 
-      {"lanes", "N", "", "How many tasks follow a keyed shuffle or write to a sink; 8 for a new job.",
+      {"lanes", "N", "",
+       "How many tasks follow a keyed shuffle or write to a sink; 8 for a new job.",
        Into(&S::lanes, Int(1, kKeyGroups))},
       {"locality_wait", "DURATION", "",
        "How long a task may queue for its preferred executor; a quarter of the interval if unset.",
@@ -165,11 +170,13 @@ std::vector<Flag> MakeFlags() {
        Into(&S::max_task_attempts, Int(1, 1000))},
       {"speculation", "", "true", "Give a slow task a twin, in stages that have no output.",
        Into(&S::speculation, Bool)},
-      {"executor_timeout", "DURATION", "5s", "How long a silent executor or driver counts as alive.",
+      {"executor_timeout", "DURATION", "5s",
+       "How long a silent executor or driver counts as alive.",
        Into(&S::executor_timeout, Duration(500 * ms, absl::Hours(1)))},
       {"outage_limit", "DURATION", "10m", "How long to wait for Kafka, a sink or an offset store.",
        Into(&S::outage_limit, Duration(0 * ms, absl::Hours(24 * 7)))},
-      {"stop_timeout", "DURATION", "30s", "How long a stop may take before the process exits with 1.",
+      {"stop_timeout", "DURATION", "30s",
+       "How long a stop may take before the process exits with 1.",
        Into(&S::stop_timeout, Duration(0 * ms))},
       {"read_ahead_mb", "N", "64", "An executor's memory for records that no task is reading yet.",
        Into(&S::read_ahead_mb, Int(0, 1 << 20))},
@@ -178,13 +185,13 @@ std::vector<Flag> MakeFlags() {
 
       {"progress_log", "FILE", "", "Append a JSON line for each finished batch.",
        Into(&S::progress_log, Text), kProcess},
-      {"log_batches", "", "false", "Log a line for each finished batch.", Into(&S::log_batches, Bool),
-       kProcess},
+      {"log_batches", "", "false", "Log a line for each finished batch.",
+       Into(&S::log_batches, Bool), kProcess},
       {"log_level", "info|warning|error", "info", "The least that is logged.",
        Into(&S::log_level, OneOf<Severity>("info|warning|error")), kProcess},
 
-      {"executors", "N", "2", "local: how many executors to start.", Into(&S::executors, Int(1, 256)),
-       kProcess},
+      {"executors", "N", "2", "local: how many executors to start.",
+       Into(&S::executors, Int(1, 256)), kProcess},
       {"listen", "HOST:PORT", "",
        "driver: where executors dial. executor: where peers do; a free port on --host if unset.",
        Into(&S::listen, Address), kProcess},
@@ -195,7 +202,8 @@ std::vector<Flag> MakeFlags() {
       {"host", "NAME", "",
        "executor: its name for peers and for locality; its address towards the driver if unset.",
        Into(&S::host, Text), kProcess},
-      {"slots", "N", "", "executor, local: tasks at once on an executor; one for each core if unset.",
+      {"slots", "N", "",
+       "executor, local: tasks at once on an executor; one for each core if unset.",
        Into(&S::slots, Int(1, 1024)), kProcess},
   };
 }
@@ -216,7 +224,8 @@ const Flag* FindFlag(std::string_view name) {
 Settings DefaultSettings() {
   Settings settings;
   for (const Flag& flag : Flags()) {
-    if (!flag.default_value.empty()) flag.set(std::string(flag.default_value), settings).IgnoreError();
+    if (!flag.default_value.empty())
+      flag.set(std::string(flag.default_value), settings).IgnoreError();
   }
   return settings;
 }

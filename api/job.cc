@@ -40,7 +40,9 @@ absl::Status Check(const KafkaOptions& input) {
     return absl::InvalidArgumentError("give either --topics=A,B or --topic_pattern=REGEX");
   }
   for (const std::string& topic : input.topics) {
-    const auto legal = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-'; };
+    const auto legal = [](char c) {
+      return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
+    };
     if (topic.empty() || topic.size() > 249 || !std::ranges::all_of(topic, legal)) {
       return Error(Code::kInvalidArgument,
                    "'{}' cannot name a topic; separate topics with commas, or use --topic_pattern",
@@ -50,8 +52,8 @@ absl::Status Check(const KafkaOptions& input) {
   try {
     const std::regex pattern(input.topic_pattern);
   } catch (const std::regex_error& error) {
-    return Error(Code::kInvalidArgument, "'{}' is not a regular expression: {}", input.topic_pattern,
-                 error.what());
+    return Error(Code::kInvalidArgument, "'{}' is not a regular expression: {}",
+                 input.topic_pattern, error.what());
   }
   if (input.split_records < 0) return absl::InvalidArgumentError("split_records is negative");
   return absl::OkStatus();
@@ -59,7 +61,8 @@ absl::Status Check(const KafkaOptions& input) {
 
 // Two inputs at different positions would overwrite each other's commits.
 absl::Status CheckApart(const KafkaOptions& a, const KafkaOptions& b) {
-  if (&a == &b || a.name == b.name || a.group.empty() || a.group != b.group || a.brokers != b.brokers) {
+  if (&a == &b || a.name == b.name || a.group.empty() || a.group != b.group ||
+      a.brokers != b.brokers) {
     return absl::OkStatus();
   }
   const bool overlap = (!a.topic_pattern.empty() && a.topic_pattern == b.topic_pattern) ||

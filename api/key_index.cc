@@ -39,8 +39,8 @@ uint64_t TagOf(std::string_view key) {
 KeyIndex::KeyIndex() : slots_(kFirstSlots) {}
 
 size_t KeyIndex::Home(uint64_t tag, uint32_t length) const {
-  const auto product = __extension__ static_cast<unsigned __int128>((tag ^ kSeed) + length) *
-                       0x9E3779B97F4A7C15;
+  const auto product =
+      __extension__ static_cast<unsigned __int128>((tag ^ kSeed) + length) * 0x9E3779B97F4A7C15;
   return static_cast<size_t>(product ^ product >> 64) & (slots_.size() - 1);
 }
 

@@ -36,7 +36,8 @@ LocalExecutors::LocalExecutors(int count, std::vector<std::string> arguments)
 LocalExecutors::~LocalExecutors() {
   for (const pid_t child : children_) kill(child, SIGTERM);
   const absl::Time deadline = Now() + kStopLimit;
-  for (Reap(); !children_.empty() && Now() < deadline; Reap()) absl::SleepFor(absl::Milliseconds(2));
+  for (Reap(); !children_.empty() && Now() < deadline; Reap())
+    absl::SleepFor(absl::Milliseconds(2));
   for (const pid_t child : children_) {
     kill(child, SIGKILL);
     waitpid(child, nullptr, 0);

@@ -42,7 +42,8 @@ absl::Status RunLocally(const Invocation& call) {
   std::vector<std::string> arguments = {call.arguments.front(), "executor", "--log_level=warning"};
   for (const char* name : {"slots", "host", "log_level", "executor_timeout", "stop_timeout"}) {
     const auto flag = call.line.flags.find(name);
-    if (flag != call.line.flags.end()) arguments.push_back(fmt::format("--{}={}", name, flag->second));
+    if (flag != call.line.flags.end())
+      arguments.push_back(fmt::format("--{}={}", name, flag->second));
   }
   LocalExecutors executors(job.settings.executors, std::move(arguments));
   return driver::RunDriver(
@@ -59,7 +60,8 @@ absl::Status Execute(const Invocation& call) {
       [&call](const std::vector<std::string>& flags) -> absl::StatusOr<JobDefinition> {
     WEIR_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(flags));
     // Credentials stay in each machine's own file, which may be at another path.
-    if (!call.settings.kafka_config.empty()) line.flags["kafka_config"] = call.settings.kafka_config;
+    if (!call.settings.kafka_config.empty())
+      line.flags["kafka_config"] = call.settings.kafka_config;
     return DefineJob(line.flags, call.build);
   };
   WEIR_ASSIGN_OR_RETURN(const executor::ExecutorExit exit,
@@ -70,7 +72,8 @@ absl::Status Execute(const Invocation& call) {
   return SystemError(Code::kInternal, "cannot start afresh");
 }
 
-absl::Status Run(const std::vector<std::string>& arguments, const std::function<void(Job&)>& build) {
+absl::Status Run(const std::vector<std::string>& arguments,
+                 const std::function<void(Job&)>& build) {
   const std::string program = Path(arguments.front()).filename();
   // After ExecSelf(), the process would otherwise be listed as "exe".
   prctl(PR_SET_NAME, program.c_str());

@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "common/format.h"
 
-#define WEIR_RETURN_IF_ERROR(expression)                                       \
-  do {                                                                         \
+#define WEIR_RETURN_IF_ERROR(expression)                                    \
+  do {                                                                      \
     if (absl::Status status_ = (expression); !status_.ok()) return status_; \
   } while (false)
 
@@ -21,8 +21,8 @@
 #define WEIR_JOIN(a, b) WEIR_JOIN_INNER(a, b)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
-#define WEIR_ASSIGN_OR_RETURN(target, expression)                                     \
-  auto WEIR_JOIN(result_, __LINE__) = (expression);                                   \
+#define WEIR_ASSIGN_OR_RETURN(target, expression)                                       \
+  auto WEIR_JOIN(result_, __LINE__) = (expression);                                     \
   if (!WEIR_JOIN(result_, __LINE__).ok()) return WEIR_JOIN(result_, __LINE__).status(); \
   target = *std::move(WEIR_JOIN(result_, __LINE__))
 // NOLINTEND(bugprone-macro-parentheses)

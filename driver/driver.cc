@@ -71,8 +71,10 @@ class Driver {
 
  private:
   absl::Status JoinListeners() {
-    bus_.Join("the rate controller", [this](const auto& report) { controller_.OnBatchCompleted(report); });
-    bus_.Join("the offset stores", [this](const auto&) { inputs_.Save(coordinator_.state().positions()); });
+    bus_.Join("the rate controller",
+              [this](const auto& report) { controller_.OnBatchCompleted(report); });
+    bus_.Join("the offset stores",
+              [this](const auto&) { inputs_.Save(coordinator_.state().positions()); });
     if (settings_.log_batches) bus_.Join("--log_batches", LogBatch);
     if (!settings_.progress_log.empty()) {
       WEIR_ASSIGN_OR_RETURN(auto progress_log, OpenProgressLog(settings_.progress_log));
@@ -86,7 +88,8 @@ class Driver {
     for (const Node& node : job_.graph.nodes) {
       if (node.kind != NodeKind::kSink) continue;
       const OutputInfo output = job_.Output(coordinator_.state().job_id(), node.name);
-      const absl::StatusOr<std::string> text = CatchExceptions([&] { return node.describe(output); });
+      const absl::StatusOr<std::string> text =
+          CatchExceptions([&] { return node.describe(output); });
       WEIR_RETURN_IF_ERROR(Annotate(text.status(), "output '" + node.name + "'"));
       LogInfo("output '{}' goes to {}", node.name, *text);
     }

@@ -88,7 +88,8 @@ class TaskRun final : internal::TaskServices {
       const auto slice = static_cast<int>(task_.spec.slices(static_cast<int>(i)));
       const OffsetRange range = RangeOf(scope_.plan.slices(slice));
       range_ = range;
-      WEIR_ASSIGN_OR_RETURN(const int64_t records, ReadRange(*task_.cursors[i], range, out.emitter()));
+      WEIR_ASSIGN_OR_RETURN(const int64_t records,
+                            ReadRange(*task_.cursors[i], range, out.emitter()));
       task_.cursors[i].reset();
       result_.add_slice_records(records);
       WEIR_RETURN_IF_ERROR(EndPartition(range.source.partition.value()));

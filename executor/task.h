@@ -47,7 +47,7 @@ struct BatchScope {
 struct Task {
   std::shared_ptr<BatchScope> scope;
   proto::Task spec;
-  std::vector<std::unique_ptr<RangeCursor>> cursors{};    // One for each of the spec's slices.
+  std::vector<std::unique_ptr<RangeCursor>> cursors{};  // One for each of the spec's slices.
   std::map<NodeId, std::shared_ptr<OpenLane>> lanes{};  // One for each sink that it writes.
 };
 

@@ -17,9 +17,9 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job,
         .client = job.ClientFor(node.kafka),
         .budget = static_cast<size_t>((job.settings.read_ahead_mb << 20) / inputs),
         .keep_for = absl::Seconds(5) + 2 * job.settings.batch_interval};
-    WEIR_ASSIGN_OR_RETURN(
-        worker->readers_[node.name],
-        job.native_client ? MakeNativeReader(options) : MakeRdkafkaReader(options));
+    WEIR_ASSIGN_OR_RETURN(worker->readers_[node.name], job.native_client
+                                                           ? MakeNativeReader(options)
+                                                           : MakeRdkafkaReader(options));
   }
   for (int slot = 0; slot < slots; ++slot) {
     worker->slots_.emplace_back([&queue = worker->queue_] {

@@ -23,7 +23,8 @@ ABSL_FLAG(std::string, brokers, "", "Kafka's bootstrap servers.");
 ABSL_FLAG(std::string, kafka_config, "", "librdkafka properties, one name=value a line.");
 ABSL_FLAG(std::string, topic, "", "The topic, which is created if need be.");
 ABSL_FLAG(int, partitions, 4, "How many partitions a new topic gets.");
-ABSL_FLAG(std::string, file, "", "A text file to send, one record a line, instead of made-up text.");
+ABSL_FLAG(std::string, file, "",
+          "A text file to send, one record a line, instead of made-up text.");
 ABSL_FLAG(int64_t, records, -1, "How many lines to send at most; -1 for no limit.");
 ABSL_FLAG(double, rate, 0, "Lines a second; 0 for no limit.");
 ABSL_FLAG(int, vocabulary, 10000, "How many different words made-up text has.");
@@ -52,7 +53,8 @@ Lines MadeUpLines() {
   }
   const auto bytes = static_cast<size_t>(std::max(absl::GetFlag(FLAGS_line_bytes), 12));
   return [=](std::string& line) mutable {
-    std::uniform_real_distribution<double> exponent(0, std::log(static_cast<double>(words.size() + 1)));
+    std::uniform_real_distribution<double> exponent(
+        0, std::log(static_cast<double>(words.size() + 1)));
     for (line.clear();;) {
       const auto rank = static_cast<size_t>(std::exp(exponent(random)));
       const std::string& word = words[std::min(rank, words.size()) - 1];
@@ -89,7 +91,8 @@ absl::Status CreateTopic(rd_kafka_t* client, const std::string& name) {
   rd_kafka_NewTopic_t* topics = topic.get();
   rd_kafka_CreateTopics(client, &topics, 1, nullptr, queue.get());
   const kafka::Event answer(rd_kafka_queue_poll(queue.get(), kTimeoutMs));
-  rd_kafka_resp_err_t code = answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+  rd_kafka_resp_err_t code =
+      answer ? rd_kafka_event_error(answer.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
   if (size_t count = 0; code == 0) {
     code = rd_kafka_topic_result_error(*rd_kafka_CreateTopics_result_topics(answer.get(), &count));
   }
@@ -130,21 +133,23 @@ absl::Status Feed() {
   if (topic.empty() || config.brokers.empty()) {
     return absl::InvalidArgumentError("give --brokers and --topic; see --helpfull");
   }
-  WEIR_ASSIGN_OR_RETURN(config.properties, kafka::LoadProperties(absl::GetFlag(FLAGS_kafka_config)));
+  WEIR_ASSIGN_OR_RETURN(config.properties,
+                        kafka::LoadProperties(absl::GetFlag(FLAGS_kafka_config)));
   WEIR_ASSIGN_OR_RETURN(const Lines lines, file.empty() ? MadeUpLines() : FileLines(file));
   absl::Status delivery;
   WEIR_ASSIGN_OR_RETURN(
       const kafka::Client client,
-      kafka::MakeClient(config, {.type = RD_KAFKA_PRODUCER,
-                                 .defaults = {{"compression.type", absl::GetFlag(FLAGS_compression)},
-                                              {"enable.idempotence", "true"},
-                                              {"message.max.bytes", "33554432"},
-                                              {"sticky.partitioning.linger.ms", "0"},
-                                              {"delivery.report.only.error", "true"}},
-                                 .customize = [&delivery](rd_kafka_conf_t* conf) {
-                                   rd_kafka_conf_set_opaque(conf, &delivery);
-                                   rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery);
-                                 }}));
+      kafka::MakeClient(config,
+                        {.type = RD_KAFKA_PRODUCER,
+                         .defaults = {{"compression.type", absl::GetFlag(FLAGS_compression)},
+                                      {"enable.idempotence", "true"},
+                                      {"message.max.bytes", "33554432"},
+                                      {"sticky.partitioning.linger.ms", "0"},
+                                      {"delivery.report.only.error", "true"}},
+                         .customize = [&delivery](rd_kafka_conf_t* conf) {
+                           rd_kafka_conf_set_opaque(conf, &delivery);
+                           rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery);
+                         }}));
   WEIR_RETURN_IF_ERROR(CreateTopic(client.get(), topic));
   return Send(client.get(), topic, lines, delivery);
 }

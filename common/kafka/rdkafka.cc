@@ -97,7 +97,8 @@ absl::StatusOr<Offsets> ReadCommitted(rd_kafka_t* group_client,
   Offsets query;
   for (const TopicPartition& source : partitions) query[source] = Offset(RD_KAFKA_OFFSET_INVALID);
   const PartitionList list = ToPartitionList(query);
-  WEIR_RETURN_IF_ERROR(KafkaError(rd_kafka_committed(group_client, list.get(), timeout_ms), context));
+  WEIR_RETURN_IF_ERROR(
+      KafkaError(rd_kafka_committed(group_client, list.get(), timeout_ms), context));
   absl::StatusOr<Offsets> offsets = FromPartitionList(*list);
   return offsets.ok() ? offsets : Annotate(offsets.status(), context);
 }

@@ -78,7 +78,8 @@ absl::Status InputWatcher::Discover() {
   std::erase_if(partitions_,
                 [this](const auto& entry) { return !metadata_.contains(entry.first.topic); });
   std::vector<TopicPartition> added = kafka::PartitionsOf(metadata_);
-  std::erase_if(added, [this](const TopicPartition& source) { return partitions_.contains(source); });
+  std::erase_if(added,
+                [this](const TopicPartition& source) { return partitions_.contains(source); });
   const kafka::OffsetAnswers starts = cluster_->ListOffsets(metadata_, added, kEarliest);
   for (const auto& [source, offset] : starts.offsets) {
     LogInfo("now also reading {}", source);

@@ -60,8 +60,8 @@ absl::Status Inputs::Start(const KafkaOptions& options, const Positions& checkpo
     const absl::Status& why = starts.status();
     const absl::Duration waited = Now() - began;
     if (absl::IsUnavailable(why) && waited >= patience) {
-      return Error(why.code(), "input '{}' could not start within {} (brokers {}): {}", options.name,
-                   patience, options.brokers, why);
+      return Error(why.code(), "input '{}' could not start within {} (brokers {}): {}",
+                   options.name, patience, options.brokers, why);
     }
     if (!absl::IsUnavailable(why) && !(absl::IsNotFound(why) && waited < kUnknownTopicLimit)) {
       return why;

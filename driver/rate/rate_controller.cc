@@ -33,11 +33,11 @@ void RateController::OnBatchCompleted(const BatchReport& report) {
   const absl::Duration delay =
       budget() > interval_ ? absl::ZeroDuration() : std::min(report.scheduling_delay, interval_);
   const absl::Time end = report.time + report.scheduling_delay + time;
-  const double rate = estimator_
-                          .Update({absl::ToDoubleMilliseconds(end - absl::UnixEpoch()), offsets,
-                                   absl::ToDoubleMilliseconds(time),
-                                   absl::ToDoubleMilliseconds(delay)})
-                          .value_or(static_cast<double>(offsets) / absl::ToDoubleSeconds(time));
+  const double rate =
+      estimator_
+          .Update({absl::ToDoubleMilliseconds(end - absl::UnixEpoch()), offsets,
+                   absl::ToDoubleMilliseconds(time), absl::ToDoubleMilliseconds(delay)})
+          .value_or(static_cast<double>(offsets) / absl::ToDoubleSeconds(time));
   const auto next =
       static_cast<int64_t>(std::clamp(rate * absl::ToDoubleSeconds(budget()), 1.0, kMaxAllowance));
   // A small batch is mostly fixed cost, so its speed is only a lower bound.

@@ -164,7 +164,8 @@ class NativeReader::Cursor final : public RangeCursor {
       decoder.Feed(std::move(chunk));
     }
     if (records_.empty()) {
-      records_.resize(static_cast<size_t>(std::clamp<int64_t>(until_ - position(), 1, kRecordsAtOnce)));
+      records_.resize(
+          static_cast<size_t>(std::clamp<int64_t>(until_ - position(), 1, kRecordsAtOnce)));
     }
     const absl::StatusOr<size_t> count = decoder.Decode(until_, records_);
     failed_ = !count.ok();
@@ -341,9 +342,9 @@ absl::StatusOr<std::vector<PartitionData>> NativeReader::Fetch(
     kafka::Connection& connection, std::span<const PartitionFetch> partitions, Buffer& response) {
   const absl::Time deadline = Now() + kFetchTimeout;
   WEIR_ASSIGN_OR_RETURN(const int16_t version, connection.Negotiate(kafka::kFetch, deadline));
-  WEIR_RETURN_IF_ERROR(connection.Send(
-      kafka::kFetch, version, EncodeFetch(partitions, version, kResponseBytes, read_committed_),
-      deadline));
+  WEIR_RETURN_IF_ERROR(
+      connection.Send(kafka::kFetch, version,
+                      EncodeFetch(partitions, version, kResponseBytes, read_committed_), deadline));
   WEIR_ASSIGN_OR_RETURN(const size_t size, connection.ReceiveSize(deadline));
   response = pool_.Take(size);
   WEIR_RETURN_IF_ERROR(connection.ReceiveInto(response.bytes.first(size), Now() + kFetchTimeout));
@@ -402,7 +403,8 @@ void NativeReader::Route(const std::vector<FeedPtr>& lost) {
   }
 
   mutex_.Unlock();
-  const absl::StatusOr<kafka::Metadata> metadata = cluster_.Describe({topics.begin(), topics.end()});
+  const absl::StatusOr<kafka::Metadata> metadata =
+      cluster_.Describe({topics.begin(), topics.end()});
   Offsets log_starts;
   if (metadata.ok()) {
     log_starts =
@@ -413,7 +415,8 @@ void NativeReader::Route(const std::vector<FeedPtr>& lost) {
 
   Tidy();
   for (const FeedPtr& feed : lost) {
-    const absl::Status status = metadata.ok() ? Assign(*feed, *metadata, log_starts) : metadata.status();
+    const absl::Status status =
+        metadata.ok() ? Assign(*feed, *metadata, log_starts) : metadata.status();
     if (!status.ok()) Reroute(*feed, status);
   }
   fetch_wanted_.NotifyAll();

@@ -108,8 +108,8 @@ class Feed {
       WEIR_ASSIGN_OR_RETURN(const Offset start, LogStart(absl::Seconds(3)));
       return OutOfRangeError(source_, position_, start);
     }
-    trouble_ = kafka::KafkaError(
-        message.err, fmt::format("{}: {}", source_, rd_kafka_message_errstr(&message)));
+    trouble_ = kafka::KafkaError(message.err,
+                                 fmt::format("{}: {}", source_, rd_kafka_message_errstr(&message)));
     return absl::IsUnavailable(trouble_) ? absl::OkStatus() : trouble_;
   }
 
@@ -124,8 +124,8 @@ class Feed {
       size_t size = 0;
       for (size_t i = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
         internal::AppendNullable(name, bytes);
-        internal::AppendNullable(
-            value == nullptr ? std::nullopt : std::optional(View(value, size)), bytes);
+        internal::AppendNullable(value == nullptr ? std::nullopt : std::optional(View(value, size)),
+                                 bytes);
       }
       encoded = bytes;
     } else if (error != RD_KAFKA_RESP_ERR__NOENT) {

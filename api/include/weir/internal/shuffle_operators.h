@@ -61,7 +61,8 @@ class RoundRobinWriter final : public Consumer<T> {
 
   // Otherwise every task's first row would go to the first partition.
   void Finish() override {
-    std::ranges::rotate(buckets_, buckets_.begin() + static_cast<ptrdiff_t>(turn_ % buckets_.size()));
+    std::ranges::rotate(buckets_,
+                        buckets_.begin() + static_cast<ptrdiff_t>(turn_ % buckets_.size()));
   }
 
  private:

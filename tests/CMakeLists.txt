@@ -1,0 +1,27 @@
+include(GoogleTest)
+
+add_executable(weir-unit-tests
+  api/codec_test.cc
+  api/command_line_test.cc
+  api/job_test.cc
+  common/config_test.cc
+  driver/batch_run_test.cc
+  driver/offset_planner_test.cc
+  driver/placement_test.cc
+  driver/rate_test.cc
+  examples/words_test.cc
+  executor/record_decoder_test.cc)
+target_link_libraries(weir-unit-tests PRIVATE
+  weir weir_driver weir_executor nlohmann_json::nlohmann_json GTest::gmock_main)
+target_include_directories(weir-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(weir-unit-tests PRIVATE WEIR_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+gtest_discover_tests(weir-unit-tests TEST_FILTER "-Spark*" DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(weir-unit-tests TEST_FILTER "Spark*" DISCOVERY_MODE PRE_TEST
+  PROPERTIES LABELS spark)
+
+add_executable(weir-test-job integration/test_job.cc)
+target_link_libraries(weir-test-job PRIVATE weir::weir absl::strings)
+
+add_executable(weir-bare-loop bench/bare_loop.cc)
+target_link_libraries(weir-bare-loop PRIVATE weir_common absl::flat_hash_map absl::flags_parse)
+target_include_directories(weir-bare-loop PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,71 @@
+#include "api/command_line.h"
+
+#include <fstream>
+#include <sstream>
+
+#include "absl/flags/flag.h"
+#include "api/flags.h"
+#include "common/status.h"
+#include "tests/support.h"
+
+ABSL_FLAG(int, own_number, 1, "A job's own flag.");
+
+namespace weir {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+absl::StatusOr<Settings> Read(const std::vector<std::string>& arguments) {
+  WEIR_ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(arguments));
+  WEIR_RETURN_IF_ERROR(SetJobFlags(line.flags));
+  return ToSettings(line.flags);
+}
+
+TEST(CommandLine, EveryDefaultIsValidAndEveryFlagIsInTheManual) {
+  std::stringstream manual;
+  manual << std::ifstream(WEIR_TEST_DIR "/../docs/running.md").rdbuf();
+  for (const Flag& flag : Flags()) {
+    EXPECT_THAT(manual.str(), HasSubstr(fmt::format("`--{}", flag.name)));
+    if (flag.default_value.empty()) continue;
+    EXPECT_THAT(Read({fmt::format("--{}={}", flag.name, flag.default_value)}), IsOk());
+  }
+}
+
+TEST(CommandLine, TakesTheUsualSpellingsAndTheLastOfARepeatedFlag) {
+  const auto settings = Read({"--batch_interval=oops", "local", "--batch_interval", "2s", "-drain",
+                              "--nobackpressure", "--topics= a, b,", "--own_number=4"});
+  ASSERT_THAT(settings, IsOk());
+  EXPECT_EQ(settings->batch_interval, absl::Seconds(2));
+  EXPECT_TRUE(settings->drain);
+  EXPECT_FALSE(settings->backpressure);
+  EXPECT_THAT(settings->topics, ElementsAre("a", "b"));
+  EXPECT_EQ(absl::GetFlag(FLAGS_own_number), 4);
+}
+
+TEST(CommandLine, ReadsAStartTime) {
+  EXPECT_EQ(Read({"--start=2026-01-01T01:00:00+01:00"})->start, absl::FromUnixSeconds(1767225600));
+  EXPECT_EQ(Read({"--start=1767225600000"})->start, absl::FromUnixSeconds(1767225600));
+  EXPECT_THAT(Read({"--start=1767225600"}), FailsSaying("milliseconds"));
+  EXPECT_THAT(Read({"--start=2026-01-01T00:00:00"}), FailsSaying("with its zone"));
+}
+
+TEST(CommandLine, SaysWhatIsWrongAndWhatWouldBeRight) {
+  EXPECT_THAT(Read({"--batch-interval=1s"}), FailsSaying("did you mean --batch_interval?"));
+  EXPECT_THAT(Read({"--topic=a"}), FailsSaying("did you mean --topics?"));
+  EXPECT_THAT(Read({"--batch_interval=100"}), FailsSaying("with its unit"));
+  EXPECT_THAT(Read({"--slots=0"}), FailsSaying("from 1 to 1024"));
+  EXPECT_THAT(Read({"--max_rate=0"}), FailsSaying("for no limit, leave the flag out"));
+  EXPECT_THAT(Read({"--max_rate=nan"}), FailsSaying("a number above 0"));
+  EXPECT_THAT(Read({"--brokers", "--drain"}), FailsSaying("--brokers needs a value"));
+  EXPECT_THAT(Read({"--start_offsets=t:1"}), FailsSaying("TOPIC:PARTITION:OFFSET"));
+  EXPECT_THAT(Read({"--own_number=x"}), FailsSaying("own_number"));
+}
+
+TEST(CommandLine, ExecutorsGetTheJobsFlagsAndNotTheProcesss) {
+  EXPECT_THAT(FlagsForExecutors({{"topics", "a"}, {"listen", "h:1"}, {"own_number", "2"}}),
+              ElementsAre("--own_number=2", "--topics=a"));
+}
+
+}  // namespace
+}  // namespace weir

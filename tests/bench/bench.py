@@ -1,0 +1,148 @@
+"""Measures Weir on a real broker. docs/performance.md explains each benchmark."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BIN
+from harness.kafka import Kafka, start_kafka
+from harness.processes import Jobs, Process, sum_counts
+
+PARTITIONS = 8
+
+
+@dataclass
+class Bench:
+    kafka: Kafka
+    folder: Path
+    records: int
+    runs: int
+    backlog: str = ""
+
+    def jobs(self, program: str) -> Jobs:
+        return Jobs(Path(tempfile.mkdtemp(dir=self.folder)), self.kafka.bootstrap, program)
+
+    def preloaded(self) -> str:
+        if not self.backlog:
+            self.backlog = self.kafka.topic(PARTITIONS)
+            feed = self.kafka.feed_command(self.backlog, f"--records={self.records}")
+            subprocess.run(feed, check=True)
+        return self.backlog
+
+
+def spread(values: Sequence[float], digits: int = 0) -> str:
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def verdict(value: float, most: float) -> str:
+    return f"{value:.2f}, target at most {most:g}: {'met' if value <= most else 'MISSED'}"
+
+
+def cpu_of_ended_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def measure(run: Callable[[], Process]) -> tuple[float, float, object]:
+    """Returns the seconds, the CPU seconds and the answer. Start-up and exit count."""
+    began, cpu = time.monotonic(), cpu_of_ended_children()
+    process = run()
+    seconds, cpu = time.monotonic() - began, cpu_of_ended_children() - cpu
+    return seconds, cpu, sum_counts(process.lines())
+
+
+def compare(bench: Bench, title: str, program: str, flags: list[str], target: float) -> None:
+    topic = bench.preloaded()
+    bare = [str(BIN / "weir-bare-loop"), f"--brokers={bench.kafka.bootstrap}", f"--topic={topic}"]
+    bare += [f"--partitions={PARTITIONS}", f"--records={bench.records}", *flags]
+    with bench.jobs(program) as jobs:
+        engines: dict[str, Callable[[], Process]] = {
+            "Weir": lambda: jobs.drain(f"--topics={topic}", *flags),
+            "bare loop": lambda: jobs.spawn(bare).wait(),
+        }
+        # The first round warms the broker up, and is left out.
+        rounds = [[measure(run) for run in engines.values()] for _ in range(bench.runs + 1)][1:]
+    assert all(weir[2] == loop[2] for weir, loop in rounds), "the answers differ"
+    print(f"{title}, {bench.records:,} records of 100 bytes")
+    costs = []
+    for name, results in zip(engines, zip(*rounds, strict=True), strict=True):
+        costs.append([cpu / bench.records * 1e9 for _, cpu, _ in results])
+        speeds = [bench.records / seconds / 1e6 for seconds, _, _ in results]
+        print(f"  {name:10} {spread(speeds, 2)} M records/s, {spread(costs[-1])} ns of CPU each")
+    ratio = statistics.median(costs[0]) / statistics.median(costs[1])
+    print(f"  CPU ratio  {verdict(ratio, target)}")
+
+
+def throughput(bench: Bench) -> None:
+    compare(bench, "Filter and count", "weir-filtercount", ["--contains=river"], 0.2)
+    compare(bench, "Word count", "weir-wordcount", [], 0.5)
+
+
+def overhead(bench: Bench) -> None:
+    topic = bench.kafka.topic(PARTITIONS)
+    with bench.jobs("weir-wordcount") as jobs:
+        job = jobs.driver(f"--topics={topic}", "--min_executors=2")
+        executors = [jobs.executor(), jobs.executor()]
+        job.await_batches(1)
+        # The records arrive live, so that no batch can be served from read-ahead.
+        producer = bench.kafka.producer(linger_ms=0)
+        for _ in range(100 * bench.runs):
+            time.sleep(0.1 - (time.time() - 0.05) % 0.1)  # Half-way between two ticks.
+            for partition in range(PARTITIONS):
+                producer.produce(topic, f"word{partition}", partition=partition)
+            producer.flush()
+        times = [b["processing_ms"] for b in job.batches() if len(b["inputs"]) == PARTITIONS]
+        print(f"A batch of one record in each of {PARTITIONS} partitions, with a shuffle")
+        print(f"  median ms  {verdict(statistics.median(times), 3)} ({len(times)} batches)")
+        job.await_batches(len(job.batches()) + 30)
+        print("An idle executor")
+        print(f"  MB held    {verdict(max(e.memory_mb() for e in executors), 40)}")
+
+
+def backpressure(bench: Bench) -> None:
+    cases = {
+        "A slow operator (50 us a record), 100 ms interval": ["--record_cost=50us"],
+        "A fixed cost of 150 ms, 100 ms interval": ["--record_cost=50us", "--batch_cost=150ms"],
+        "A 1 ms interval": ["--record_cost=1us", "--batch_interval=1ms"],
+    }
+    for title, flags in cases.items():
+        with bench.jobs("weir-test-job") as jobs:
+            topics = f"--topics={bench.preloaded()}"
+            job = jobs.driver("--scenario=slow", topics, "--min_executors=2", *flags)
+            executors = [jobs.executor("--slots=1"), jobs.executor("--slots=1")]
+            memory = []
+            for count in (20, 20 + 40 * bench.runs):
+                job.await_batches(count)
+                memory.append(sum(process.memory_mb() for process in [job, *executors]))
+            batches = job.stop().batches()
+        print(f"{title}, on a backlog of {bench.records:,}")
+        print("  first ms  ", " ".join(f"{b['processing_ms']:.0f}" for b in batches[:20]))
+        print("  later ms  ", spread([b["processing_ms"] for b in batches[20:]], 1))
+        print("  records   ", spread([b["records"] for b in batches[20:]]), "a batch")
+        print(f"  memory     {memory[0]:.0f} MB at batch 20, {memory[1]:.0f} MB at {len(batches)}")
+
+
+def main() -> None:
+    benchmarks = {run.__name__: run for run in (throughput, overhead, backpressure)}
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="|".join(benchmarks), help="default: all")
+    parser.add_argument("--records", type=int, default=10_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(benchmarks):
+        parser.error(f"no benchmark is named {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as folder, start_kafka(Path(folder, "kafka"), 1) as kafka:
+        bench = Bench(kafka, Path(folder), options.records, options.runs)
+        for name in options.names or benchmarks:
+            benchmarks[name](bench)
+
+
+if __name__ == "__main__":
+    main()

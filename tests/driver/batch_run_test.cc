@@ -1,0 +1,177 @@
+#include "driver/scheduler/batch_run.h"
+
+#include "api/flags.h"
+#include "tests/support.h"
+#include "weir/weir.h"
+
+namespace weir::driver {
+namespace {
+
+using ::absl::Seconds;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+// Two input tasks, which print, and then one task after a shuffle.
+Topology TwoStages(bool input_has_output) {
+  Graph graph;
+  const auto records = Job(&graph).Kafka();
+  if (input_has_output) records.Write("raw", ConsoleSink());
+  records.Repartition(1).Write("out", ConsoleSink());
+  return *Topology::Create(graph, 8);
+}
+
+proto::BatchPlan TwoSlices() {
+  proto::BatchPlan plan;
+  for (int partition = 0; partition < 2; ++partition) {
+    proto::Slice& slice = *plan.add_slices();
+    slice.mutable_source()->set_input("kafka");
+    slice.mutable_source()->set_partition(partition);
+    slice.set_until(10);
+    slice.set_parts(1);
+  }
+  return plan;
+}
+
+class BatchRunTest : public testing::Test {
+ protected:
+  struct Sent {
+    ExecutorId executor;
+    proto::Task task;
+  };
+
+  explicit BatchRunTest(bool input_has_output = false) : topology_(TwoStages(input_has_output)) {
+    Join(1);
+    Join(2);
+  }
+
+  void Join(int id) {
+    scheduler_.executors[ExecutorId(id)].set_slots(1);
+    scheduler_.executors[ExecutorId(id)].set_address("e" + std::to_string(id));
+  }
+
+  void Lose(ExecutorId id) {
+    run_.OnExecutorLost(id);
+    scheduler_.executors.erase(id);
+  }
+
+  std::vector<Sent> Launch() {
+    std::vector<Sent> sent;
+    for (const auto& [executor, launch] : run_.Launch(now_)) {
+      for (const proto::Task& task : launch.tasks()) sent.push_back({executor, task});
+    }
+    return sent;
+  }
+
+  void Answer(const Sent& sent, const absl::Status& status = {}, const std::string& peer = "") {
+    proto::TaskResult result;
+    result.set_attempt(sent.task.attempt());
+    result.set_code(status.raw_code());
+    result.set_error(std::string(status.message()));
+    result.set_unreachable(peer);
+    result.add_slice_records(7);
+    result.add_shuffles()->set_shuffle(topology_.stages()[1].shuffle);
+    result.mutable_shuffles(0)->add_bucket_sizes(5);
+    run_.OnResult(result, now_);
+  }
+
+  // Fails one task until the batch gives up, and returns how many attempts that took.
+  int FailForEver(const absl::Status& error) {
+    std::vector<Sent> sent = Launch();
+    Answer(sent[1]);
+    for (int attempts = 1;; ++attempts) {
+      Answer(sent.at(0), error);
+      if (!run_.status().ok()) return attempts;
+      for (sent = Launch(); sent.empty(); sent = Launch()) now_ = run_.wake_time();
+    }
+  }
+
+  const Settings settings_ = DefaultSettings();
+  const Topology topology_;
+  Scheduler scheduler_{settings_, topology_, Placement(Seconds(1))};
+  BatchRun run_{scheduler_, TwoSlices(), {}, false};
+  absl::Time now_ = absl::UnixEpoch();
+};
+
+TEST_F(BatchRunTest, MergesInAFixedOrderAndIgnoresRepeatedResults) {
+  const std::vector<Sent> maps = Launch();
+  Answer(maps.at(1));
+  Answer(maps.at(1));
+  EXPECT_THAT(Launch(), IsEmpty());
+  Answer(maps.at(0));
+  const Sent reduce = Launch().at(0);
+  EXPECT_EQ(reduce.task.buckets(0).address(), "e1");
+  EXPECT_EQ(reduce.task.buckets(1).address(), "e2");
+  Answer(reduce);
+  ASSERT_TRUE(run_.done());
+  EXPECT_EQ(run_.Finish(now_).records, 14);
+}
+
+TEST_F(BatchRunTest, GivesUpAfterTheAllowedAttempts) {
+  EXPECT_EQ(FailForEver(absl::UnknownError("boom")), 4);
+  EXPECT_THAT(run_.status(), FailsSaying("boom"));
+}
+
+TEST_F(BatchRunTest, DoesNotRetryLostData) {
+  EXPECT_EQ(FailForEver(absl::DataLossError("gone")), 1);
+}
+
+TEST_F(BatchRunTest, RidesOutAnOutageUpToItsLimit) {
+  EXPECT_LT(FailForEver(absl::UnavailableError("down")), 400);
+  EXPECT_THAT(run_.status(), FailsSaying("--outage_limit"));
+  EXPECT_GE(now_ - absl::UnixEpoch(), absl::Minutes(10));
+}
+
+TEST_F(BatchRunTest, RedoesOnlyTheShuffleDataThatWasLost) {
+  for (const Sent& map : Launch()) Answer(map);
+  ASSERT_EQ(Launch().at(0).executor, ExecutorId(1));
+  Lose(ExecutorId(1));
+  const std::vector<Sent> redo = Launch();
+  ASSERT_THAT(redo, SizeIs(1));
+  EXPECT_TRUE(redo[0].task.shuffle_only());
+  Answer(redo[0]);
+  EXPECT_EQ(Launch().at(0).task.buckets(0).id().attempt(), redo[0].task.attempt());
+}
+
+TEST_F(BatchRunTest, WorksRoundAPeerThatOnlyTheDriverCanReach) {
+  for (const Sent& map : Launch()) Answer(map);
+  Answer(Launch().at(0), absl::UnavailableError("no route"), "e2");
+  EXPECT_EQ(Launch().at(0).executor, ExecutorId(1));
+}
+
+TEST_F(BatchRunTest, StopsFeedingExecutorsToATaskThatKillsThem) {
+  int next = 3;
+  for (; run_.status().ok(); ++next) {
+    Lose(Launch().at(0).executor);
+    Join(next);
+  }
+  EXPECT_THAT(run_.status(), FailsSaying("executors were lost"));
+  EXPECT_LE(next, 23);
+}
+
+TEST_F(BatchRunTest, AStragglerGetsOneTwinElsewhere) {
+  const std::vector<Sent> maps = Launch();
+  Answer(maps.at(0));
+  EXPECT_THAT(Launch(), IsEmpty());
+  now_ = run_.wake_time();
+  const Sent twin = Launch().at(0);
+  EXPECT_EQ(twin.executor, maps[0].executor);
+  now_ += Seconds(100);
+  EXPECT_THAT(Launch(), IsEmpty());
+  Answer(twin);
+  Answer(maps[1]);
+  EXPECT_EQ(Launch().at(0).task.buckets(1).id().attempt(), twin.task.attempt());
+}
+
+class BatchRunWithOutputTest : public BatchRunTest {
+ protected:
+  BatchRunWithOutputTest() : BatchRunTest(true) {}
+};
+
+TEST_F(BatchRunWithOutputTest, AStragglerThatWritesGetsNoTwin) {
+  Answer(Launch().at(0));
+  now_ += Seconds(100);
+  EXPECT_THAT(Launch(), IsEmpty());
+}
+
+}  // namespace
+}  // namespace weir::driver

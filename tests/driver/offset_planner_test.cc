@@ -1,0 +1,104 @@
+#include "driver/input/offset_planner.h"
+
+#include "api/flags.h"
+#include "tests/support.h"
+
+namespace weir::driver {
+namespace {
+
+class OffsetPlannerTest : public testing::Test {
+ protected:
+  PartitionView& Add(int number, int64_t end) {
+    PartitionView& partition = view_[{"in", {"t", PartitionId(number)}}];
+    partition.source.set_input("in");
+    partition.source.set_topic("t");
+    partition.source.set_partition(number);
+    partition.end = Offset(end);
+    return partition;
+  }
+
+  // Plans and commits batches, and returns the last plan.
+  proto::BatchPlan Run(int batches) {
+    proto::LogEntry plan;
+    proto::LogEntry commit;
+    for (int i = 0; i < batches; ++i) {
+      *plan.mutable_plan() = planner_.Plan(state_, view_, tick_ += settings_.batch_interval);
+      commit.set_commit(plan.plan().batch());
+      EXPECT_THAT(state_.Apply(plan), IsOk());
+      EXPECT_THAT(state_.Apply(commit), IsOk());
+    }
+    return plan.plan();
+  }
+
+  std::vector<int64_t> Positions() const {
+    std::vector<int64_t> offsets;
+    for (const auto& [id, position] : state_.positions()) offsets.push_back(position.offset());
+    return offsets;
+  }
+
+  Settings settings_ = DefaultSettings();
+  RateController controller_{settings_.batch_interval, 1000};
+  OffsetPlanner planner_{settings_, controller_};
+  JobState state_;
+  InputView view_;
+  absl::Time tick_ = absl::UnixEpoch();
+};
+
+TEST_F(OffsetPlannerTest, BoundsTheFirstBatchUnlessBackpressureIsOff) {
+  Add(0, 10'000'000);
+  EXPECT_EQ(Run(1).slices(0).until(), 1000);
+  settings_.backpressure = false;
+  EXPECT_EQ(Run(1).slices(0).until(), 10'000'000);
+  EXPECT_TRUE(CaughtUp(state_, view_));
+}
+
+TEST_F(OffsetPlannerTest, ATinyRateIsExactOverTimeAndReachesEveryPartition) {
+  for (int i = 0; i < 50; ++i) Add(i, 1000 * (i + 1));
+  settings_.max_rate = 1;
+  Run(1000);
+  EXPECT_THAT(Positions(), testing::Each(2));
+}
+
+TEST_F(OffsetPlannerTest, CapsVaryByPartitionAndZeroPauses) {
+  Add(0, 1000).max_rate = 0.3;
+  Add(1, 1000).max_rate = 25;
+  Add(2, 1000).max_rate = 0;
+  Add(3, 1000);
+  Run(100);
+  EXPECT_THAT(Positions(), testing::ElementsAre(3, 250, 0, 1000));
+}
+
+TEST_F(OffsetPlannerTest, NeitherIdleTimeNorAStallBanksABurst) {
+  settings_.max_rate = 100;
+  Add(0, 0);
+  Run(20);
+  tick_ += absl::Minutes(10);
+  Add(0, 100'000);
+  EXPECT_EQ(Run(1).slices(0).until(), 10);
+}
+
+TEST_F(OffsetPlannerTest, NeverPlansBackwardsOrWithoutAnEnd) {
+  Add(0, 100);
+  Run(1);
+  Add(0, 40);
+  Add(1, 5).end.reset();
+  EXPECT_EQ(Run(1).slices_size(), 0);
+  EXPECT_FALSE(CaughtUp(state_, view_));
+}
+
+TEST_F(OffsetPlannerTest, PartsCoverTheRangeExactly) {
+  PartitionView& partition = Add(0, 1005);
+  partition.start = Offset(5);
+  partition.split_records = 300;
+  const proto::BatchPlan plan = Run(1);
+  ASSERT_EQ(plan.slices_size(), 4);
+  for (int i = 0; i < 4; ++i) {
+    EXPECT_EQ(plan.slices(i).from(), 5 + 250 * i);
+    EXPECT_EQ(plan.slices(i).until(), 255 + 250 * i);
+  }
+  EXPECT_THAT(BatchOf(plan).ranges,
+              testing::ElementsAre(OffsetRange{{"t", PartitionId(0)}, Offset(5), Offset(1005)}));
+}
+
+}  // namespace
+}  // namespace weir::driver

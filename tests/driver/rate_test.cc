@@ -1,0 +1,152 @@
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "driver/batch_clock.h"
+#include "driver/rate/pid_estimator.h"
+#include "driver/rate/rate_controller.h"
+#include "driver/rate/share.h"
+#include "tests/support.h"
+
+namespace weir::driver {
+namespace {
+
+using ::absl::Microseconds;
+using ::absl::Milliseconds;
+using ::testing::ElementsAre;
+
+TEST(SparkVectors, PidEstimatorGivesTheSameDoubles) {
+  std::ifstream file(EnvironmentOr("WEIR_VECTORS", WEIR_TEST_DIR "/vectors") + "/pid.jsonl");
+  int steps = 0;
+  for (std::string line; std::getline(file, line);) {
+    const auto vector = nlohmann::json::parse(line);
+    const auto& params = vector["params"];
+    PidEstimator estimator({params["batch_interval_ms"], params["proportional"], params["integral"],
+                            params["derivative"], params["min_rate"]});
+    for (const auto& step : vector["steps"]) {
+      std::optional<double> expected;
+      if (!step["rate"].is_null()) expected = step["rate"].get<double>();
+      ASSERT_EQ(estimator.Update({step["time_ms"], step["elements"], step["processing_ms"],
+                                  step["scheduling_ms"]}),
+                expected)
+          << vector["id"] << " at " << step;
+      ++steps;
+    }
+  }
+  EXPECT_GT(steps, 0);
+}
+
+// A job whose batches take `fixed + each * records`, on the real batch clock.
+struct Model {
+  absl::Duration interval = Milliseconds(100);
+  absl::Duration fixed;
+  absl::Duration each;
+  RateController controller{interval, 1000};
+  BatchClock clock{interval};
+  absl::Time now = absl::FromUnixSeconds(1'800'000'000);
+
+  // Returns how long the last of them took.
+  absl::Duration Run(int batches, int64_t backlog = int64_t{1} << 60) {
+    BatchReport report;
+    for (int i = 0; i < batches; ++i) {
+      now = std::max(now, clock.next());
+      const int64_t records = std::min(backlog, controller.allowance());
+      report.time = clock.Take(now);
+      report.scheduling_delay = now - report.time;
+      report.processing_time = fixed + each * records;
+      report.inputs = {{.range = {{}, Offset(0), Offset(records)}}};
+      now += report.processing_time;
+      controller.OnBatchCompleted(report);
+    }
+    return report.processing_time;
+  }
+
+  void ExpectSteady(double least_ms, double most_ms) {
+    for (int i = 0; i < 200; ++i) {
+      const double ms = absl::ToDoubleMilliseconds(Run(1));
+      ASSERT_GE(ms, least_ms);
+      ASSERT_LE(ms, most_ms);
+    }
+  }
+};
+
+TEST(RateController, RampsUpFromABoundedFirstBatchInThreeSteps) {
+  Model model{.fixed = Milliseconds(2), .each = absl::Nanoseconds(50)};
+  EXPECT_EQ(model.controller.allowance(), 1000);
+  model.Run(3);
+  model.ExpectSteady(90, 101);
+}
+
+TEST(RateController, BacksOffAtOnceForASlowOperator) {
+  Model model{.fixed = Milliseconds(2), .each = Milliseconds(1)};
+  model.Run(3);
+  model.ExpectSteady(78, 105);
+}
+
+TEST(RateController, RecoversFromAStallWithoutOvershoot) {
+  Model model{.fixed = Milliseconds(10), .each = Microseconds(10)};
+  model.Run(20);
+  model.fixed += Milliseconds(1000);
+  model.Run(1);
+  model.fixed -= Milliseconds(1000);
+  for (int i = 0; i < 4; ++i) EXPECT_LE(model.Run(1), Milliseconds(101));
+  model.ExpectSteady(78, 101);
+}
+
+TEST(RateController, DoesNotStarveWhenTheFixedCostExceedsTheInterval) {
+  Model model{.fixed = Milliseconds(300), .each = Microseconds(10)};
+  model.Run(15);
+  model.ExpectSteady(400, 620);
+  model.fixed = Milliseconds(5);
+  model.Run(10);
+  model.ExpectSteady(78, 105);
+}
+
+TEST(RateController, WorksBelowAMillisecond) {
+  Model model{
+      .interval = Milliseconds(1), .fixed = Microseconds(100), .each = absl::Nanoseconds(20)};
+  model.Run(5);
+  model.ExpectSteady(0.78, 1.01);
+}
+
+TEST(RateController, StillMovesWhenOneRecordOutlastsTheInterval) {
+  Model model{.each = absl::Seconds(1)};
+  model.Run(2);
+  model.ExpectSteady(1000, 2000);
+}
+
+TEST(RateController, EmptyAndSmallBatchesLeaveTheEstimateAlone) {
+  Model model{.fixed = Milliseconds(2), .each = Microseconds(1)};
+  model.Run(10);
+  const int64_t before = model.controller.allowance();
+  model.Run(20, 0);
+  model.Run(20, 3);
+  EXPECT_EQ(model.controller.allowance(), before);
+}
+
+TEST(ShareByLag, FollowsLagAndHandsOnWhatACapLeaves) {
+  EXPECT_THAT(ShareByLag({{{9000, 9000}, {1000, 1000}, {0, 0}}}, 102, 0), ElementsAre(91, 11, 0));
+  EXPECT_THAT(ShareByLag({{{9000, 20}, {1000, 1000}}}, 100, 0), ElementsAre(20, 80));
+}
+
+TEST(ShareByLag, SpendsAllThatItCanAndNoMore) {
+  std::mt19937_64 random(Seed());
+  for (int round = 0; round < 5000; ++round) {
+    std::vector<Demand> demands(random() % 12);
+    int64_t wanted = 0;
+    for (Demand& demand : demands) {
+      demand.lag = static_cast<int64_t>(random() % (uint64_t{1} << random() % 30));
+      demand.limit = std::min(demand.lag, static_cast<int64_t>(random() % 5000));
+      wanted += demand.limit;
+    }
+    const auto total = static_cast<int64_t>(random() % (uint64_t{1} << random() % 20));
+    const std::vector<int64_t> shares = ShareByLag(demands, total, random() % 100);
+    for (size_t i = 0; i < shares.size(); ++i) ASSERT_LE(shares[i], demands[i].limit);
+    const int64_t spent = std::accumulate(shares.begin(), shares.end(), int64_t{0});
+    ASSERT_LE(spent, total);
+    ASSERT_GE(spent, std::min(total, wanted) - std::ssize(demands));  // Rounding.
+  }
+}
+
+}  // namespace
+}  // namespace weir::driver

@@ -1,0 +1,134 @@
+"""A throwaway Kafka cluster, seen through a client that is independent of Weir's."""
+
+import itertools
+import logging
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import Consumer, IsolationLevel, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
+
+from harness import BIN, ROOT, wait_for
+
+
+class Kafka:
+    def __init__(self, folder: Path, bootstrap: str) -> None:
+        self.folder = folder
+        self.bootstrap = bootstrap
+        self.config = {"bootstrap.servers": bootstrap, "logger": logging.getLogger("librdkafka")}
+        self.admin = AdminClient(self.config)
+        self._names = itertools.count()
+
+    def name(self) -> str:
+        """A name that no topic or group has."""
+        return f"t{next(self._names)}"
+
+    def topic(self, partitions: int = 1, name: str = "", **config: str) -> str:
+        name = name or self.name()
+        settings = {key.replace("_", "."): value for key, value in config.items()}
+        self.admin.create_topics([NewTopic(name, partitions, config=settings)])[name].result()
+        self._await_leaders(name, partitions)
+        return name
+
+    def grow(self, topic: str, partitions: int) -> None:
+        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        self._await_leaders(topic, partitions)
+
+    def _await_leaders(self, topic: str, partitions: int) -> None:
+        def served() -> bool:
+            try:
+                return len(self.offsets(topic)) == partitions
+            except KafkaException:
+                return False
+
+        wait_for(served, f"the leaders of {topic}")
+
+    def leaders(self, topic: str) -> dict[int, int]:
+        partitions = self.admin.list_topics(timeout=30).topics.get(topic)
+        return {n: p.leader for n, p in partitions.partitions.items()} if partitions else {}
+
+    def offsets(self, topic: str, stable: bool = False) -> dict[int, int]:
+        """The end of each partition, or its last stable offset."""
+        level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
+        query = {TopicPartition(topic, n): OffsetSpec.latest() for n in self.leaders(topic)}
+        answers = self.admin.list_offsets(query, isolation_level=level) if query else {}
+        return {source.partition: answer.result().offset for source, answer in answers.items()}
+
+    def await_stable(self, topic: str) -> None:
+        """A transaction's markers are written after its producer hears that it has ended."""
+        wait_for(lambda: self.offsets(topic, True) == self.offsets(topic), "transactions to end")
+
+    def producer(self, **config: Any) -> Any:
+        settings = {key.replace("_", "."): value for key, value in config.items()}
+        base = {"enable.idempotence": True, "message.max.bytes": 32 << 20, "retry.backoff.ms": 10}
+        return Producer(self.config | base | settings)
+
+    def send(self, topic: str, values: Iterable[str], partition: int = -1, **config: Any) -> None:
+        """Deals the values out over the partitions, unless one is given."""
+        count = len(self.leaders(topic))
+        producer = self.producer(queue_buffering_max_messages=0, **config)
+        errors: list[Any] = []
+        for i, value in enumerate(values):
+            producer.produce(
+                topic,
+                value,
+                partition=i % count if partition < 0 else partition,
+                on_delivery=lambda error, _: errors.append(error),
+            )
+        assert producer.flush(60) == 0 and not any(errors), errors[:1]
+
+    def feed_command(self, topic: str, *flags: str) -> list[str]:
+        return [str(BIN / "weir-feed"), f"--brokers={self.bootstrap}", f"--topic={topic}", *flags]
+
+    def committed(self, group: str, topic: str) -> dict[int, int]:
+        consumer = Consumer(self.config | {"group.id": group})
+        try:
+            found = consumer.committed([TopicPartition(topic, n) for n in self.leaders(topic)], 30)
+            return {source.partition: source.offset for source in found if source.offset >= 0}
+        finally:
+            consumer.close()
+
+    def read(self, topic: str) -> Iterator[Any]:
+        """Every committed record that the topic holds."""
+        settings = {"group.id": "reader", "enable.partition.eof": True, "enable.auto.commit": False}
+        consumer = Consumer(self.config | settings | {"fetch.wait.max.ms": 10})
+        unfinished = set(self.leaders(topic))
+        consumer.assign([TopicPartition(topic, n, -2) for n in unfinished])
+        try:
+            while unfinished:
+                for message in consumer.consume(10_000, 0.05):
+                    if not message.error():
+                        yield message
+                    elif message.error().name() == "_PARTITION_EOF":
+                        unfinished.discard(message.partition())
+                    else:
+                        raise KafkaException(message.error())
+        finally:
+            consumer.close()
+
+    def java(self, *arguments: str, text: str = "") -> None:
+        """Runs KafkaTool.java."""
+        tool = Path(__file__).with_name("KafkaTool.java")
+        libraries = f"{ROOT}/.cache/kafka-libs/*"
+        log = f"-Dlog4j2.configurationFile={ROOT}/scripts/lib/log4j2.properties"
+        command = ["java", "-XX:TieredStopAtLevel=1", "-cp", libraries, log]
+        command += [f"-Dnode.dir={self.folder}/tool", str(tool), self.bootstrap, *arguments]
+        subprocess.run(command, input=text.encode(), check=True)
+
+
+@contextmanager
+def start_kafka(folder: Path, brokers: int) -> Iterator[Kafka]:
+    script = [str(ROOT / "scripts" / "kafka"), f"--dir={folder}"]
+    try:
+        started = subprocess.run(
+            [*script, "start", f"--brokers={brokers}", "--port=19092"],
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        yield Kafka(folder, started.stdout.split()[-1])
+    finally:
+        subprocess.run([*script, "stop"], check=True)

@@ -1,0 +1,132 @@
+"""Weir's processes, with their output in files."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness import BIN, wait_for
+
+
+def free_address() -> str:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def whole_lines(path: Path) -> list[str]:
+    """Leaves out a line that is still being written."""
+    return path.read_text(errors="replace").split("\n")[:-1] if path.exists() else []
+
+
+def sum_counts(lines: list[str]) -> Counter[str]:
+    """Adds up lines of "word<TAB>count"."""
+    counts: Counter[str] = Counter()
+    for line in lines:
+        word, _, count = line.rpartition("\t")
+        counts[word] += int(count)
+    return counts
+
+
+class Process:
+    def __init__(self, command: Sequence[str], stem: Path) -> None:
+        self.stem = stem
+        with stem.with_suffix(".out").open("wb") as out, stem.with_suffix(".err").open("wb") as err:
+            self.popen = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+
+    def lines(self) -> list[str]:
+        return whole_lines(self.stem.with_suffix(".out"))
+
+    def log(self) -> str:
+        return self.stem.with_suffix(".err").read_text(errors="replace")
+
+    def batches(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in whole_lines(self.stem.with_suffix(".progress"))]
+
+    def inputs(self) -> list[dict[str, Any]]:
+        return [task for batch in self.batches() for task in batch["inputs"]]
+
+    def running(self) -> bool:
+        return self.popen.poll() is None
+
+    def await_log(self, text: str, times: int = 1) -> None:
+        wait_for(lambda: self.log().count(text) >= times or not self.running(), repr(text))
+        assert self.log().count(text) >= times, self.log()
+
+    def await_batches(self, count: int) -> None:
+        wait_for(lambda: len(self.batches()) >= count or not self.running(), f"{count} batches")
+        assert len(self.batches()) >= count, self.log()
+
+    def await_records(self, count: int) -> None:
+        def enough() -> bool:
+            return bool(sum(batch["records"] for batch in self.batches()) >= count)
+
+        wait_for(lambda: enough() or not self.running(), f"{count} records")
+        assert enough(), self.log()
+
+    def wait(self, status: int = 0, timeout: float = 200) -> "Process":
+        assert self.popen.wait(timeout) == status, f"exit {self.popen.returncode}\n{self.log()}"
+        return self
+
+    def signal(self, number: signal.Signals) -> None:
+        self.popen.send_signal(number)
+
+    def stop(self) -> "Process":
+        self.signal(signal.SIGTERM)
+        return self.wait()
+
+    def kill(self) -> None:
+        self.popen.kill()
+        self.popen.wait()
+
+    def memory_mb(self, field: str = "VmRSS") -> float:
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
+
+
+class Jobs:
+    """Starts processes against one cluster, and ends those that are left."""
+
+    def __init__(self, folder: Path, bootstrap: str, program: str = "weir-test-job") -> None:
+        self.folder = folder
+        self.bootstrap = bootstrap
+        self.program = program
+        self.address = free_address()
+        self.processes: list[Process] = []
+
+    def _stem(self) -> Path:
+        return self.folder / f"process-{len(self.processes)}"
+
+    def spawn(self, command: Sequence[str]) -> Process:
+        self.processes.append(Process(command, self._stem()))
+        return self.processes[-1]
+
+    def start(self, *arguments: str) -> Process:
+        return self.spawn([str(BIN / self.program), *arguments])
+
+    def _job_flags(self) -> list[str]:
+        return [f"--brokers={self.bootstrap}", f"--progress_log={self._stem()}.progress"]
+
+    def local(self, *flags: str) -> Process:
+        return self.start("local", *self._job_flags(), *flags)
+
+    def drain(self, *flags: str) -> Process:
+        return self.local("--drain", *flags).wait()
+
+    def driver(self, *flags: str) -> Process:
+        return self.start("driver", f"--listen={self.address}", *self._job_flags(), *flags)
+
+    def executor(self, *flags: str) -> Process:
+        return self.start("executor", f"--driver={self.address}", *flags)
+
+    def __enter__(self) -> "Jobs":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self.processes:
+            process.kill()

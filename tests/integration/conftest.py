@@ -1,0 +1,34 @@
+import os
+import random
+
+import pytest
+
+from harness.kafka import start_kafka
+from harness.processes import Jobs
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with start_kafka(tmp_path_factory.mktemp("kafka"), brokers=3) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def jobs(kafka, tmp_path):
+    with Jobs(tmp_path, kafka.bootstrap) as started:
+        yield started
+    for process in started.processes:
+        print(f"--- {' '.join(process.popen.args)}\n{process.log()[-4000:]}")
+        assert "Sanitizer" not in process.log() and "runtime error" not in process.log()
+
+
+@pytest.fixture
+def rng():
+    seed = int(os.environ.get("WEIR_SEED", random.randrange(2**32)))
+    print(f"WEIR_SEED={seed}")
+    return random.Random(seed)
+
+
+@pytest.fixture(params=["native", "librdkafka"])
+def reader(request):
+    return f"--reader={request.param}"

@@ -1,0 +1,157 @@
+// The jobs that the integration tests and benchmarks run, chosen by --scenario.
+
+#include <unistd.h>
+
+#include <chrono>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "absl/flags/flag.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "weir/weir.h"
+
+ABSL_FLAG(std::string, scenario, "dump", "Which job to run.");
+ABSL_FLAG(std::string, dir, "", "A folder for the files that a scenario reads and writes.");
+ABSL_FLAG(std::string, other_topic, "", "The second input's topic.");
+ABSL_FLAG(int64_t, split, 0, "KafkaOptions::split_records.");
+ABSL_FLAG(absl::Duration, record_cost, {}, "How long each record keeps a core busy.");
+ABSL_FLAG(absl::Duration, batch_cost, {}, "How long each batch sleeps.");
+
+namespace {
+
+using weir::ConsoleSink;
+using weir::Emitter;
+using weir::Job;
+using weir::PartitionContext;
+using weir::Record;
+
+std::filesystem::path File(const std::string& name) {
+  return std::filesystem::path(absl::GetFlag(FLAGS_dir)) / name;
+}
+
+weir::Stream<Record> Input(Job& job) {
+  return job.Kafka({.split_records = absl::GetFlag(FLAGS_split)});
+}
+
+std::string Hex(std::string_view bytes, bool present = true) {
+  return present ? absl::BytesToHexString({bytes.data(), bytes.size()}) : "null";
+}
+
+std::string Describe(const Record& record) {
+  std::string text = absl::StrCat(std::string(record.topic()), "\t", record.partition().value(),
+                                  "\t", record.offset().value(), "\t", record.timestamp_ms(), "\t",
+                                  Hex(record.key(), record.has_key()), "\t",
+                                  Hex(record.value(), record.has_value()), "\t");
+  for (const weir::Header& header : record.headers()) {
+    absl::StrAppend(&text, Hex(header.name), "=",
+                    Hex(header.value.value_or(""), header.value.has_value()), ",");
+  }
+  return text;
+}
+
+template <typename T>
+void Show(const char* label, const weir::Stream<T>& rows) {
+  rows.Map([label](const T& row) { return std::pair(std::string_view(label), row); })
+      .Write(label, ConsoleSink());
+}
+
+struct Total {
+  int64_t sum = 0;
+  int64_t count = 0;
+  using Fields = weir::Fields<weir::Field<1, &Total::sum>, weir::Field<2, &Total::count>>;
+};
+
+// Values are numbers.
+void Operators(Job& job) {
+  const auto records =
+      Input(job).Union(job.Kafka({.name = "other", .topics = {absl::GetFlag(FLAGS_other_topic)}}));
+  const auto numbers =
+      records.Map([](const Record& record) { return std::stoi(std::string(record.value())); });
+  const auto keyed = numbers.KeyBy([](int n) { return n % 5; });
+  Show("filter", numbers.Filter([](int n) { return n % 7 == 0; }));
+  Show("flat_map",
+       numbers.FlatMap([](int n) { return std::vector<int>(static_cast<size_t>(n % 3), n); }));
+  Show("twice", numbers.Union(numbers).Count());
+  Show("none", numbers.Filter([](int n) { return n < 0; }).Count());
+  Show("max", numbers.Reduce([](int a, int b) { return std::max(a, b); }));
+  Show("by_value", keyed.Map([](const auto& row) { return row.first; }).CountByValue());
+  Show("group", keyed.GroupByKey());
+  Show("reduce",
+       keyed.Map([](const auto& row) { return std::pair(row.first, Total{row.second, 1}); })
+           .ReduceByKey(
+               [](Total a, const Total& b) { return Total{a.sum + b.sum, a.count + b.count}; }));
+  Show("dealt",
+       numbers.Repartition(3).MapPartitions(
+           [](const PartitionContext& partition, std::span<const int> rows,
+              Emitter<std::pair<int, size_t>>& emit) { emit({partition.index, rows.size()}); }));
+  numbers.Map([](int n) { return absl::StrCat("print\t", n); }).Print(4);
+  records.ForEachPartition([](const PartitionContext& partition, std::span<const Record> rows) {
+    const weir::OffsetRange range = partition.range.value_or(weir::OffsetRange());
+    std::ofstream(File(absl::StrCat("each-", range.source.topic, "-", partition.index)))
+        << partition.batch.id.value() << ' ' << partition.batch.ranges.size() << ' '
+        << range.from.value() << ' ' << range.until.value() << ' ' << rows.size();
+  });
+  job.OnBatchCompleted([](const weir::BatchReport& report) {
+    std::ofstream(File("listener"), std::ios::app)
+        << report.id.value() << ' ' << report.records << '\n';
+  });
+}
+
+// A value of "throw" always throws and "once" throws once. "hold" makes the file "held", and waits
+// for the file "release".
+std::string_view Obey(const Record& record) {
+  const std::string_view value = record.value();
+  if (value == "throw" || (value == "once" && std::filesystem::create_directory(File("threw")))) {
+    throw std::runtime_error("this record is no good");
+  }
+  if (value == "hold") {
+    std::ofstream(File("held"), std::ios::app) << getpid() << '\n';
+    while (!std::filesystem::exists(File("release"))) absl::SleepFor(absl::Milliseconds(5));
+  }
+  return value;
+}
+
+void Slow(Job& job) {
+  Input(job)
+      .Filter([cost = absl::ToChronoNanoseconds(absl::GetFlag(FLAGS_record_cost))](const Record&) {
+        const auto until = std::chrono::steady_clock::now() + cost;
+        while (std::chrono::steady_clock::now() < until) {
+        }
+        return true;
+      })
+      .Count()
+      .ForEachPartition(
+          [cost = absl::GetFlag(FLAGS_batch_cost)](const auto&, auto) { absl::SleepFor(cost); });
+}
+
+void Capped(Job& job) {
+  job.Kafka({.max_rate_per_partition =
+                 [](const weir::TopicPartition& source) {
+                   return source.partition.value() == 0 ? std::optional(50.0) : std::nullopt;
+                 }})
+      .Count()
+      .Print();
+}
+
+void Build(Job& job) {
+  const std::map<std::string, void (*)(Job&)> scenarios = {
+      {"dump", [](Job& j) { Input(j).Map(Describe).Write("out", ConsoleSink()); }},
+      {"dump_shuffled",
+       [](Job& j) { Input(j).Repartition(4).Map(Describe).Write("out", ConsoleSink()); }},
+      {"obey", [](Job& j) { Input(j).Map(Obey).CountByValue().Write("out", ConsoleSink()); }},
+      {"by_pid", [](Job& j) { Input(j).Write(absl::StrCat("out", getpid()), ConsoleSink()); }},
+      {"operators", Operators},
+      {"slow", Slow},
+      {"capped", Capped},
+  };
+  scenarios.at(absl::GetFlag(FLAGS_scenario))(job);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return weir::Main(argc, argv, Build); }
