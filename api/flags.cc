@@ -178,7 +178,7 @@ std::vector<Flag> MakeFlags() {
       {"stop_timeout", "DURATION", "30s",
        "How long a stop may take before the process exits with 1.",
        Into(&S::stop_timeout, Duration(0 * ms))},
-      {"read_ahead_mb", "N", "64", "An executor's memory for records that no task is reading yet.",
+      {"read_ahead_mb", "N", "32", "An executor's memory for records that no task is reading yet.",
        Into(&S::read_ahead_mb, Int(0, 1 << 20))},
       {"shuffle_mb", "N", "1024", "An executor's limit for one batch's shuffle data.",
        Into(&S::shuffle_mb, Int(1, 1 << 20))},

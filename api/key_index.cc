@@ -4,7 +4,6 @@
 #include <limits>
 #include <random>
 #include <stdexcept>
-#include <utility>
 
 #include "absl/hash/hash.h"
 #include "common/hash.h"
@@ -12,11 +11,12 @@
 namespace weir::internal {
 namespace {
 
-constexpr size_t kPackedBytes = 8;
-constexpr size_t kFirstSlots = 16;
+constexpr size_t kPackedBytes = 16;
+constexpr size_t kFirstSlots = 64;
 
 // Differs in each process, so that no input can be made to collide.
 const uint64_t kSeed = absl::Hash<uint32_t>()(std::random_device()());
+const uint64_t kOtherSeed = absl::Hash<uint64_t>()(kSeed);
 
 uint64_t Load32(const char* bytes) {
   uint32_t value = 0;
@@ -24,56 +24,68 @@ uint64_t Load32(const char* bytes) {
   return value;
 }
 
+uint64_t Mix(uint64_t a, uint64_t b) {
+  const auto product = __extension__ static_cast<unsigned __int128>(a) * b;
+  return static_cast<uint64_t>(product ^ product >> 64);
+}
+
 // Two keys of the same length, up to kPackedBytes, are equal just when their tags are.
-uint64_t TagOf(std::string_view key) {
+inline std::array<uint64_t, 2> TagOf(std::string_view key) {
   const size_t size = key.size();
-  if (size > kPackedBytes) return absl::Hash<absl::string_view>()({key.data(), size});
-  if (size >= 4) return Load32(key.data()) | Load32(key.data() + size - 4) << 32;
-  if (size == 0) return 0;
+  if (size > kPackedBytes) return {absl::Hash<absl::string_view>()({key.data(), size}), 0};
+  if (size == 0) return {};
+  // The lengths of words are random, so a branch on them would cost more than all the rest. A key
+  // of under four bytes takes its four-byte loads from zeros instead.
+  const uint64_t tiny = (size - 4) >> 63;
+  const std::array<const char*, 2> sources = {key.data(), "\0\0\0"};
+  const char* first = sources[tiny];
+  const char* last = first + ((size - 4) & (tiny - 1));
+  const size_t step = size / 8 * 4;
   const auto byte = [key](size_t i) { return uint64_t{static_cast<unsigned char>(key[i])}; };
-  return byte(0) | byte(size / 2) << 8 | byte(size - 1) << 16;
+  return {Load32(first) | Load32(first + step) << 32 | byte(0),
+          Load32(last) | Load32(last - step) << 32 |
+              ((byte(size / 2) << 8 | byte(size - 1)) & (0 - tiny))};
 }
 
 }  // namespace
 
 KeyIndex::KeyIndex() : slots_(kFirstSlots) {}
 
-size_t KeyIndex::Home(uint64_t tag, uint32_t length) const {
-  const auto product =
-      __extension__ static_cast<unsigned __int128>((tag ^ kSeed) + length) * 0x9E3779B97F4A7C15;
-  return static_cast<size_t>(product ^ product >> 64) & (slots_.size() - 1);
+size_t KeyIndex::Home(const Entry& entry) const {
+  const uint64_t hash = Mix(entry.tag[0] ^ kSeed, entry.tag[1] ^ kOtherSeed) + entry.length;
+  return Mix(hash, 0x9E3779B97F4A7C15) & (slots_.size() - 1);
 }
 
 size_t KeyIndex::Intern(std::string_view key) {
-  const uint64_t tag = TagOf(key);
-  const auto length = static_cast<uint32_t>(key.size());
-  for (size_t i = Home(tag, length);; i = (i + 1) & (slots_.size() - 1)) {
-    Slot& slot = slots_[i];
-    if (slot.number_plus_one == 0) [[unlikely]] {
-      return Insert(slot, tag, key);
+  const Entry wanted{TagOf(key), key.size()};
+  for (size_t i = Home(wanted);; i = (i + 1) & (slots_.size() - 1)) {
+    if (slots_[i] == 0) [[unlikely]] {
+      return Insert(slots_[i], key);
     }
-    if (slot.tag == tag && slot.length == length &&
-        (key.size() <= kPackedBytes || this->key(slot.number_plus_one - 1) == key)) {
-      return slot.number_plus_one - 1;
+    const size_t number = slots_[i] - 1;
+    const Entry& entry = entries_[number];
+    if (((entry.tag[0] ^ wanted.tag[0]) | (entry.tag[1] ^ wanted.tag[1]) |
+         (entry.length ^ wanted.length)) == 0 &&
+        (key.size() <= kPackedBytes || this->key(number) == key)) {
+      return number;
     }
   }
 }
 
-size_t KeyIndex::Insert(Slot& slot, uint64_t tag, std::string_view key) {
-  if (ends_.size() == std::numeric_limits<uint32_t>::max()) {
+size_t KeyIndex::Insert(uint32_t& slot, std::string_view key) {
+  if (size() == std::numeric_limits<uint32_t>::max()) {
     throw std::length_error("a task has more than 4 billion keys");
   }
+  entries_.push_back({TagOf(key), key.size(), bytes_.size()});
   bytes_.append(key);
-  ends_.push_back(bytes_.size());
-  slot = {tag, static_cast<uint32_t>(key.size()), static_cast<uint32_t>(size())};
-  if (2 * size() > slots_.size()) {
+  slot = static_cast<uint32_t>(size());
+  if (4 * size() > slots_.size()) {
     // Small tables grow faster, since every task builds its own from nothing.
-    const size_t factor = slots_.size() < (1 << 16) ? 4 : 2;
-    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(slots_.size() * factor))) {
-      if (old.number_plus_one == 0) continue;
-      size_t i = Home(old.tag, old.length);
-      while (slots_[i].number_plus_one != 0) i = (i + 1) & (slots_.size() - 1);
-      slots_[i] = old;
+    slots_.assign(slots_.size() * (slots_.size() < (1 << 16) ? 4 : 2), 0);
+    for (uint32_t number = 0; number < size(); ++number) {
+      size_t i = Home(entries_[number]);
+      while (slots_[i] != 0) i = (i + 1) & (slots_.size() - 1);
+      slots_[i] = number + 1;
     }
   }
   return size() - 1;

@@ -146,11 +146,10 @@ class Driver {
     } else if (event.kind == Kind::kLost) {
       links_.erase(event.executor);
       coordinator_.OnExecutorLost(event.executor);
-    } else if (event.message.has_result()) {
-      coordinator_.OnResult(event.message.result(), Now());
     } else if (event.message.has_leaving()) {
       coordinator_.OnExecutorLeaving(event.executor);
     }
+    for (const auto& result : event.message.results()) coordinator_.OnResult(result, Now());
     return event.failure;
   }
 

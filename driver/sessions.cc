@@ -62,7 +62,7 @@ void Sessions::Serve(const std::shared_ptr<rpc::ExecutorLink>& link) {
       message.clear_console();
     }
     leaving |= message.has_leaving();
-    if (message.has_leaving() || message.has_result()) {
+    if (message.has_leaving() || !message.results().empty()) {
       events_.Push({Kind::kMessage, id, nullptr, std::move(message)});
     }
   }

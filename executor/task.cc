@@ -15,30 +15,28 @@ using internal::Consumer;
 using internal::Operator;
 
 constexpr size_t kConsoleChunkBytes = 1 << 20;
+constexpr size_t kMaxCarriedBytes = 1 << 10;
 constexpr size_t kMaxErrorBytes = 8 << 10;
 constexpr absl::Duration kStallLimit = absl::Seconds(10);
 
 class TaskRun final : internal::TaskServices {
  public:
-  explicit TaskRun(Task& task)
-      : task_(task),
-        scope_(*task.scope),
+  explicit TaskRun(Task task)
+      : task_(std::move(task)),
+        scope_(*task_.scope),
         session_(*scope_.session),
-        stage_(session_.topology.stages()[task.spec.stage()]) {}
+        stage_(session_.topology.stages()[task_.spec.stage()]) {}
 
-  // Returns the message for the driver.
-  proto::ToDriver Run() && {
+  void Run(proto::ToDriver& report) && {
     const absl::Time start = Now();
     const absl::Status status = Blame(CatchExceptions([this] { return Execute(); }));
     result_.set_attempt(task_.spec.attempt());
     result_.set_code(static_cast<int>(status.code()));
     result_.set_error(ToText(status).substr(0, kMaxErrorBytes));
     result_.set_busy_us(absl::ToInt64Microseconds(Now() - start));
-    proto::ToDriver message;
-    *message.mutable_result() = std::move(result_);
+    *report.add_results() = std::move(result_);
     // Holding the last lines back until now keeps a failed attempt from printing them too.
-    if (status.ok()) message.set_console(std::move(console_));
-    return message;
+    if (status.ok()) report.mutable_console()->append(console_);
   }
 
  private:
@@ -53,13 +51,23 @@ class TaskRun final : internal::TaskServices {
     WEIR_RETURN_IF_ERROR(stage_.input ? ReadSlices() : ReadBuckets());
     for (const auto& [node, op] : operators_) op->Finish();
     WEIR_RETURN_IF_ERROR(Health());
-    for (auto& [node, buckets] : buckets_) {
-      proto::TaskResult::Shuffle& written = *result_.add_shuffles();
-      written.set_shuffle(node);
-      for (const std::string& bucket : buckets) written.add_bucket_sizes(bucket.size());
-      WEIR_RETURN_IF_ERROR(scope_.buckets.Put(task_.spec.attempt(), node, std::move(buckets)));
-    }
+    for (auto& [node, buckets] : buckets_) WEIR_RETURN_IF_ERROR(Keep(node, std::move(buckets)));
     for (const auto& [node, lane] : task_.lanes) WEIR_RETURN_IF_ERROR(lane->End(scope_.batch));
+    return absl::OkStatus();
+  }
+
+  absl::Status Keep(NodeId shuffle, std::vector<std::string> buckets) {
+    proto::TaskResult::Shuffle& written = *result_.add_shuffles();
+    written.set_shuffle(shuffle);
+    size_t bytes = 0;
+    for (const std::string& bucket : buckets) {
+      written.add_bucket_sizes(bucket.size());
+      bytes += bucket.size();
+    }
+    if (bytes > kMaxCarriedBytes) {
+      return scope_.buckets.Put(task_.spec.attempt(), shuffle, std::move(buckets));
+    }
+    for (std::string& bucket : buckets) written.add_buckets(std::move(bucket));
     return absl::OkStatus();
   }
 
@@ -127,7 +135,9 @@ class TaskRun final : internal::TaskServices {
     auto& reader = static_cast<Consumer<std::string_view>&>(*operators_[stage_.nodes.front()]);
     std::map<std::string, size_t> consumed;
     for (const proto::BucketLocation& bucket : task_.spec.buckets()) {
-      if (bucket.address() == session_.address) {
+      if (bucket.address().empty()) {
+        reader(bucket.data());
+      } else if (bucket.address() == session_.address) {
         WEIR_ASSIGN_OR_RETURN(const std::string_view bytes, scope_.buckets.Get(bucket.id()));
         reader(bytes);
       } else {
@@ -145,7 +155,7 @@ class TaskRun final : internal::TaskServices {
     std::map<std::string, std::pair<proto::FetchRequest, size_t>> wanted;
     size_t total = 0;
     for (const proto::BucketLocation& bucket : task_.spec.buckets()) {
-      if (bucket.address() == session_.address) continue;
+      if (bucket.address().empty() || bucket.address() == session_.address) continue;
       auto& [request, size] = wanted[bucket.address()];
       *request.add_buckets() = bucket.id();
       size += bucket.size();
@@ -229,7 +239,7 @@ class TaskRun final : internal::TaskServices {
     return writer.value_or(nullptr);
   }
 
-  Task& task_;
+  Task task_;
   BatchScope& scope_;
   const Session& session_;
   const Stage& stage_;
@@ -246,13 +256,9 @@ class TaskRun final : internal::TaskServices {
 
 }  // namespace
 
-void RunTask(Task task) {
-  if (task.scope->cancelled) return;
-  proto::ToDriver message = TaskRun(task).Run();
-  // The next batch may start as soon as the driver hears, and wants these back.
-  task.cursors.clear();
-  task.lanes.clear();
-  task.scope->session->link->Send(std::move(message));
+void RunTask(Task task, proto::ToDriver& report) {
+  // Moved, so that its cursors and lanes are free again before the driver hears.
+  if (!task.scope->cancelled) TaskRun(std::move(task)).Run(report);
 }
 
 }  // namespace weir::executor

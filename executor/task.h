@@ -51,8 +51,8 @@ struct Task {
   std::map<NodeId, std::shared_ptr<OpenLane>> lanes{};  // One for each sink that it writes.
 };
 
-// Runs the task on the calling thread, and tells the driver how it went.
-void RunTask(Task task);
+// Runs the task on the calling thread, and adds its result and its last lines to `report`.
+void RunTask(Task task, proto::ToDriver& report);
 
 }  // namespace weir::executor
 

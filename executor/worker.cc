@@ -1,11 +1,34 @@
 #include "executor/worker.h"
 
 #include <algorithm>
+#include <functional>
+#include <optional>
 #include <utility>
 
 #include "common/status.h"
 
 namespace weir::executor {
+namespace {
+
+// A message to the driver costs more than a tiny task does, so a run of them shares one.
+void RunSlot(Queue<Task>& queue) {
+  constexpr int64_t kTinySize = 256;
+  constexpr absl::Duration kLongestRun = absl::Milliseconds(5);
+  std::optional<Task> next;
+  while (next || (next = queue.Pop())) {
+    const std::shared_ptr<BatchScope> scope = next->scope;
+    const absl::Time deadline = Now() + kLongestRun;
+    proto::ToDriver report;
+    do {
+      RunTask(*std::move(next), report);
+      next = queue.Pop(absl::InfinitePast());
+    } while (next && next->scope == scope && next->spec.size() <= kTinySize && Now() < deadline &&
+             report.console().size() < (1 << 20));
+    if (!report.results().empty()) scope->session->link->Send(std::move(report));
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job, int slots) {
   std::unique_ptr<Worker> worker(new Worker(job));
@@ -22,9 +45,7 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job,
                                                            : MakeRdkafkaReader(options));
   }
   for (int slot = 0; slot < slots; ++slot) {
-    worker->slots_.emplace_back([&queue = worker->queue_] {
-      while (std::optional<Task> task = queue.Pop()) RunTask(*std::move(task));
-    });
+    worker->slots_.emplace_back(RunSlot, std::ref(worker->queue_));
   }
   return worker;
 }

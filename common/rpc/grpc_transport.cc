@@ -25,13 +25,17 @@ auto DeadlineIn(absl::Duration timeout) {
   return std::chrono::system_clock::now() + absl::ToChronoMicroseconds(timeout);
 }
 
-Arguments Keepalive(absl::Duration timeout) {
+Arguments ControlArguments(absl::Duration timeout) {
   const auto ms = static_cast<int>(absl::ToInt64Milliseconds(timeout));
   return {{GRPC_ARG_KEEPALIVE_TIME_MS, ms / 5},
           {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, ms - ms / 5},
           {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
           {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 0},
-          {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0}};
+          {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
+          // Probing for a window size would add a ping to most batches.
+          {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+          {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20},
+          {GRPC_ARG_ENABLE_CHANNELZ, 0}};
 }
 
 // Distributions build Abseil with its deadlock detector on, which records a stack trace for the
@@ -234,11 +238,11 @@ absl::StatusOr<std::unique_ptr<Server>> ServeControl(
     const Endpoint& listen, absl::Duration timeout,
     std::function<void(const std::shared_ptr<ExecutorLink>&)> session) {
   return GrpcServer::Start(listen, std::make_unique<ControlService>(std::move(session)),
-                           Keepalive(timeout));
+                           ControlArguments(timeout));
 }
 
 std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, absl::Duration timeout) {
-  const auto channel = MakeChannel(driver.ToString(), Keepalive(timeout));
+  const auto channel = MakeChannel(driver.ToString(), ControlArguments(timeout));
   const auto deadline = DeadlineIn(absl::Seconds(1));
   for (auto state = channel->GetState(true); state != GRPC_CHANNEL_READY;
        state = channel->GetState(true)) {

@@ -22,6 +22,12 @@ uint32_t LaneOf(const TopicPartition& source, uint32_t part, uint32_t lanes) {
   return static_cast<uint32_t>((StableHash(source.topic) % lanes + partition + part) % lanes);
 }
 
+// Whether some of the task's shuffle data stayed on its executor.
+bool LeftBuckets(const proto::TaskResult& result) {
+  return std::ranges::any_of(result.shuffles(),
+                             [](const auto& written) { return written.buckets().empty(); });
+}
+
 // The first retry is at once, since its cause has often been replaced already.
 absl::Duration Backoff(int failures) {
   if (failures <= 1) return absl::ZeroDuration();
@@ -114,7 +120,7 @@ void BatchRun::RedoLostOutputs() {
     if (close_lanes_ || std::ranges::none_of(tasks_[id], &Task::waiting)) continue;
     for (const StageId parent : stages_[id].parents) {
       for (Task& task : tasks_[parent]) {
-        if (task.output && task.output->lost) task.done = false;
+        if (task.output && task.output->lost && LeftBuckets(task.output->result)) task.done = false;
       }
     }
   }
@@ -191,6 +197,7 @@ void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now
       scheduler_.placement.Place(id, requests, scheduler_.executors);
   for (size_t i = 0; i < specs.size(); ++i) {
     auto& [task, spec] = specs[i];
+    spec.set_size(task->size);
     spec.set_attempt(++scheduler_.attempts);
     spec.set_lane_sequence(assignments[i].lane_sequence);
     attempts_[spec.attempt()] = {task, assignments[i].executor};
@@ -220,12 +227,16 @@ proto::Task BatchRun::Specify(Task& task) const {
         const uint64_t size = written.bucket_sizes(static_cast<int>(task.index));
         if (size == 0) continue;
         proto::BucketLocation& bucket = *spec.add_buckets();
+        bucket.set_size(size);
+        task.size += static_cast<int64_t>(size);
+        if (!written.buckets().empty()) {
+          bucket.set_data(written.buckets(static_cast<int>(task.index)));
+          continue;
+        }
         bucket.mutable_id()->set_attempt(writer.output->result.attempt());
         bucket.mutable_id()->set_shuffle(stage.shuffle);
         bucket.mutable_id()->set_partition(task.index);
         bucket.set_address(writer.output->address);
-        bucket.set_size(size);
-        task.size += static_cast<int64_t>(size);
       }
     }
   }

@@ -82,7 +82,7 @@ class NativeReader final : public RangeReader {
   NativeReader(const ReaderOptions& options, std::vector<Endpoint> bootstrap)
       : options_(options),
         read_committed_(options.client.read_committed()),
-        pool_(options.budget + 4 * kResponseBytes),
+        pool_(options.budget + 2 * kResponseBytes),
         cluster_(std::move(bootstrap), read_committed_, interrupt_.get()),
         router_([this] { RunRouter(); }) {}
 

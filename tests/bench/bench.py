@@ -15,6 +15,7 @@ from harness.kafka import Kafka, start_kafka
 from harness.processes import Jobs, Process, sum_counts
 
 PARTITIONS = 8
+WARM_UP_INTERVAL = 0.005  # A round that is not reported, while the broker's JVM compiles.
 
 
 @dataclass
@@ -86,24 +87,29 @@ def throughput(bench: Bench) -> None:
 
 
 def overhead(bench: Bench) -> None:
-    topic = bench.kafka.topic(PARTITIONS)
-    with bench.jobs("weir-wordcount") as jobs:
-        job = jobs.driver(f"--topics={topic}", "--min_executors=2")
-        executors = [jobs.executor(), jobs.executor()]
-        job.await_batches(1)
-        # The records arrive live, so that no batch can be served from read-ahead.
-        producer = bench.kafka.producer(linger_ms=0)
-        for _ in range(100 * bench.runs):
-            time.sleep(0.1 - (time.time() - 0.05) % 0.1)  # Half-way between two ticks.
-            for partition in range(PARTITIONS):
-                producer.produce(topic, f"word{partition}", partition=partition)
-            producer.flush()
-        times = [b["processing_ms"] for b in job.batches() if len(b["inputs"]) == PARTITIONS]
-        print(f"A batch of one record in each of {PARTITIONS} partitions, with a shuffle")
-        print(f"  median ms  {verdict(statistics.median(times), 3)} ({len(times)} batches)")
-        job.await_batches(len(job.batches()) + 30)
-        print("An idle executor")
-        print(f"  MB held    {verdict(max(e.memory_mb() for e in executors), 40)}")
+    print(f"A batch of one record in each of {PARTITIONS} partitions, with a shuffle")
+    producer = bench.kafka.producer(linger_ms=0)
+    memory = 0.0
+    for interval in (WARM_UP_INTERVAL, 0.01, 0.1):
+        topic = bench.kafka.topic(PARTITIONS)
+        with bench.jobs("weir-wordcount") as jobs:
+            job = jobs.driver(f"--topics={topic}", f"--batch_interval={interval}s")
+            executors = [jobs.executor(), jobs.executor()]
+            job.await_log("has joined", 2)
+            # The records arrive live, half-way between two ticks, so every batch has to fetch.
+            for _ in range(round(8 * bench.runs / interval)):
+                time.sleep(interval - (time.time() - interval / 2) % interval)
+                for partition in range(PARTITIONS):
+                    producer.produce(topic, f"word{partition}", partition=partition)
+                producer.flush()
+            if interval == WARM_UP_INTERVAL:
+                continue
+            times = [b["processing_ms"] for b in job.batches() if len(b["inputs"]) == PARTITIONS]
+            median = verdict(statistics.median(times), 3)
+            print(f"  every {interval * 1000:3.0f} ms, median ms {median} ({len(times)} batches)")
+            job.await_batches(len(job.batches()) + 30)
+            memory = max(memory, *(executor.memory_mb() for executor in executors))
+    print(f"An idle executor\n  MB held    {verdict(memory, 40)}")
 
 
 def backpressure(bench: Bench) -> None:

@@ -1,7 +1,6 @@
 """A throwaway Kafka cluster, seen through a client that is independent of Weir's."""
 
 import itertools
-import logging
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ class Kafka:
     def __init__(self, folder: Path, bootstrap: str) -> None:
         self.folder = folder
         self.bootstrap = bootstrap
-        self.config = {"bootstrap.servers": bootstrap, "logger": logging.getLogger("librdkafka")}
+        self.config = {"bootstrap.servers": bootstrap, "log_level": 2}
         self.admin = AdminClient(self.config)
         self._names = itertools.count()
 

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,20 +54,21 @@ class Process:
     def running(self) -> bool:
         return self.popen.poll() is None
 
+    def _await(self, condition: Callable[[], bool], what: str) -> None:
+        wait_for(lambda: condition() or not self.running(), what)
+        assert condition(), f"it ended before {what}\n{self.log()}"
+
     def await_log(self, text: str, times: int = 1) -> None:
-        wait_for(lambda: self.log().count(text) >= times or not self.running(), repr(text))
-        assert self.log().count(text) >= times, self.log()
+        self._await(lambda: self.log().count(text) >= times, repr(text))
 
     def await_batches(self, count: int) -> None:
-        wait_for(lambda: len(self.batches()) >= count or not self.running(), f"{count} batches")
-        assert len(self.batches()) >= count, self.log()
+        def enough() -> bool:
+            return len(whole_lines(self.stem.with_suffix(".progress"))) >= count
+
+        self._await(enough, f"{count} batches")
 
     def await_records(self, count: int) -> None:
-        def enough() -> bool:
-            return bool(sum(batch["records"] for batch in self.batches()) >= count)
-
-        wait_for(lambda: enough() or not self.running(), f"{count} records")
-        assert enough(), self.log()
+        self._await(lambda: sum(b["records"] for b in self.batches()) >= count, f"{count} records")
 
     def wait(self, status: int = 0, timeout: float = 200) -> "Process":
         assert self.popen.wait(timeout) == status, f"exit {self.popen.returncode}\n{self.log()}"

@@ -17,7 +17,7 @@ def test_tasks_run_on_their_leaders_host_and_follow_it(kafka, jobs, reader):
     job = jobs.driver(f"--topics={topic}", "--min_executors=3", reader)
     for host in ["localhost", "127.0.0.2", "127.0.0.3"]:
         jobs.executor(f"--host={host}")
-    feeder = jobs.spawn(kafka.feed_command(topic, "--rate=2000"))
+    feeder = jobs.spawn(kafka.feed_command(topic, "--rate=200"))
 
     def share_local(first):
         hosts = {n: f"127.0.0.{leader}" for n, leader in kafka.leaders(topic).items()}

@@ -1,6 +1,7 @@
 #ifndef WEIR_INTERNAL_KEY_INDEX_H_
 #define WEIR_INTERNAL_KEY_INDEX_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -18,27 +19,28 @@ class KeyIndex {
   // Returns the key's number, which is the old size() if the key is new.
   size_t Intern(std::string_view key);
 
-  size_t size() const { return ends_.size() - 1; }
+  size_t size() const { return entries_.size(); }
 
   // Valid until the next Intern().
   std::string_view key(size_t number) const {
-    return {bytes_.data() + ends_[number], ends_[number + 1] - ends_[number]};
+    return {bytes_.data() + entries_[number].start, entries_[number].length};
   }
 
  private:
-  // Most keys are short, and are matched here without a visit to `bytes_`.
-  struct Slot {
-    uint64_t tag = 0;  // A key of up to 8 bytes, packed; or the hash of a longer one.
-    uint32_t length = 0;
-    uint32_t number_plus_one = 0;  // Zero in a free slot.
+  // Frequent keys are seen early, so their entries lie together and stay in the cache. Most keys
+  // are short, and are matched here without a visit to `bytes_`.
+  struct Entry {
+    std::array<uint64_t, 2> tag{};  // A key of up to 16 bytes, packed; or a longer one's hash.
+    size_t length = 0;
+    size_t start = 0;
   };
 
-  size_t Home(uint64_t tag, uint32_t length) const;
-  size_t Insert(Slot& slot, uint64_t tag, std::string_view key);
+  size_t Home(const Entry& entry) const;
+  size_t Insert(uint32_t& slot, std::string_view key);
 
-  std::vector<Slot> slots_;
+  std::vector<uint32_t> slots_;  // A key's number plus one, or zero if free.
+  std::vector<Entry> entries_;
   std::string bytes_;
-  std::vector<size_t> ends_ = {0};
 };
 
 // The shuffle partition, out of `partitions`, that the key's group belongs to.
