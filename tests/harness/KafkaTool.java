@@ -24,7 +24,8 @@ import org.apache.kafka.common.serialization.StringSerializer;
 public class KafkaTool {
   public static void main(String[] args) throws Exception {
     if (args[1].equals("lead")) {
-      lead(args[0], new TopicPartition(args[2], Integer.parseInt(args[3])), Integer.parseInt(args[4]));
+      lead(args[0], new TopicPartition(args[2], Integer.parseInt(args[3])),
+          Integer.parseInt(args[4]));
       return;
     }
     String text = new String(System.in.readAllBytes(), StandardCharsets.UTF_8);
@@ -33,12 +34,13 @@ public class KafkaTool {
     }
   }
 
-  static void send(String brokers, String topic, String codec, List<String> lines) throws Exception {
-    Map<String, Object> config =
-        Map.of("bootstrap.servers", brokers, "compression.type", codec, "batch.size", 200_000,
-            "linger.ms", 200);
+  static void send(String brokers, String topic, String codec, List<String> lines)
+      throws Exception {
+    Map<String, Object> config = Map.of("bootstrap.servers", brokers, "compression.type", codec,
+        "batch.size", 200_000, "linger.ms", 200);
     List<Future<?>> sent = new ArrayList<>();
-    try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
+    try (var producer =
+             new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
       for (String line : lines) {
         sent.add(producer.send(new ProducerRecord<>(topic, line, line)));
       }

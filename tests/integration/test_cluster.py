@@ -23,7 +23,9 @@ def test_tasks_run_on_their_leaders_host_and_follow_it(kafka, jobs, reader):
         hosts = {n: f"127.0.0.{leader}" for n, leader in kafka.leaders(topic).items()}
         wait_for(lambda: len(job.inputs()) >= first + 120, "more tasks")
         tasks = job.inputs()[first:]
-        local = [t["host"].replace("localhost", "127.0.0.1") == hosts[t["partition"]] for t in tasks]
+        local = [
+            t["host"].replace("localhost", "127.0.0.1") == hosts[t["partition"]] for t in tasks
+        ]
         return sum(local) / len(local)
 
     assert share_local(0) >= 0.95

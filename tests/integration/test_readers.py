@@ -90,7 +90,9 @@ def test_readers_agree_record_for_record(kafka, jobs, rng, timestamps):
         flags = [f"--topics={topic}", reader, "--batch_interval=10ms"]
         small_ranges = jobs.drain(*flags, f"--max_rate={rng.randrange(2000, 9000)}")
         assert by_partition(small_ranges.lines()) == expected
-        shuffled = jobs.drain(*flags, "--scenario=dump_shuffled", "--split=100", "--read_ahead_mb=0")
+        shuffled = jobs.drain(
+            *flags, "--scenario=dump_shuffled", "--split=100", "--read_ahead_mb=0"
+        )
         assert sorted(shuffled.lines()) == sorted(expected)
 
 

@@ -1,0 +1,38 @@
+import signal
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+from harness import ROOT
+from harness.processes import sum_counts
+
+SCRIPT = str(ROOT / "scripts" / "local-cluster")
+
+
+def test_local_cluster_counts_a_file_as_people_save_it(kafka, jobs, tmp_path):
+    file = tmp_path / "some words.txt"
+    file.write_bytes("\ufeffcafé a\r\n\r\na\tb".encode())
+    run = jobs.spawn([SCRIPT, f"--brokers={kafka.bootstrap}", "--file", str(file)]).wait()
+    assert sum_counts(run.lines()) == Counter({"café": 1, "a": 2, "b": 1})
+
+
+def test_ctrl_c_leaves_nothing_of_local_cluster_running(jobs, tmp_path):
+    # Everything that it starts inherits this variable, whatever session it moves to.
+    mark = f"TMPDIR={tmp_path}"
+
+    def survivors():
+        found = subprocess.run(
+            ["grep", "-slzFx", mark, *map(str, Path("/proc").glob("[0-9]*/environ"))],
+            stdout=subprocess.PIPE,
+        )
+        return found.stdout.split()
+
+    run = jobs.spawn(["env", "--default-signal=INT", mark, SCRIPT, "--forever", "--executors=3"])
+    try:
+        run.await_log("batch 2:")
+        assert len(survivors()) == 7  # The script, Kafka, the feed, the driver, three executors.
+    finally:
+        run.signal(signal.SIGINT)
+        run.wait(130)
+    assert "river" in sum_counts(run.lines())
+    assert survivors() == []
