@@ -50,7 +50,7 @@ absl::Status Check(const KafkaOptions& input) {
     }
   }
   try {
-    const std::regex pattern(input.topic_pattern);
+    std::ignore = std::regex(input.topic_pattern);
   } catch (const std::regex_error& error) {
     return Error(Code::kInvalidArgument, "'{}' is not a regular expression: {}",
                  input.topic_pattern, error.what());

@@ -24,6 +24,16 @@ inline SourceId IdOf(const proto::Source& source) {
   return {source.input(), {source.topic(), PartitionId(source.partition())}};
 }
 
+// With no topic id or leader epoch.
+inline proto::Source SourceOf(const SourceId& id) {
+  proto::Source source;
+  source.set_input(id.input);
+  source.set_topic(id.partition.topic);
+  source.set_partition(id.partition.partition.value());
+  source.set_leader_epoch(-1);
+  return source;
+}
+
 inline OffsetRange RangeOf(const proto::Slice& slice) {
   return {IdOf(slice.source()).partition, Offset(slice.from()), Offset(slice.until())};
 }

@@ -12,9 +12,9 @@
 #include "absl/status/statusor.h"
 #include "common/format.h"
 
-#define WEIR_RETURN_IF_ERROR(expression)                                    \
-  do {                                                                      \
-    if (absl::Status status_ = (expression); !status_.ok()) return status_; \
+#define WEIR_RETURN_IF_ERROR(expression)                                                \
+  do {                                                                                  \
+    if (absl::Status weir_status = (expression); !weir_status.ok()) return weir_status; \
   } while (false)
 
 #define WEIR_JOIN_INNER(a, b) a##b

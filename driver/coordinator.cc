@@ -120,6 +120,7 @@ void Coordinator::Run(absl::Time now) {
     entry.mutable_lanes_closed();
   } else {
     finished_ = run.Finish(now);
+    planner_.ObserveShuffle(*state_.unfinished(), run.PeakShuffleBytes());
     entry.set_commit(finished_->id.value());
   }
   run_.reset();

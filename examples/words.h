@@ -23,8 +23,9 @@ void ForEachWord(std::string_view text, Visit& visit) {
     std::array<unsigned char, 64> bytes{};
     bytes.fill(' ');
     std::copy_n(text.data() + base, std::min(bytes.size(), text.size() - base), bytes.data());
-    for (unsigned char& c : bytes)
-      c = static_cast<int>(c == ' ') | static_cast<int>(static_cast<unsigned char>(c - '\t') < 5);
+    for (unsigned char& c : bytes) {
+      c = static_cast<unsigned char>((c == ' ') + (static_cast<unsigned char>(c - '\t') < 5));
+    }
     uint64_t spaces = 0;
     for (size_t i = 0; i < bytes.size(); i += 8) {
       uint64_t flags = 0;

@@ -18,8 +18,9 @@ absl::Status OpenLane::Await(const std::atomic<bool>& cancelled) {
     if (cancelled) return absl::CancelledError("the batch is over");
   }
   absl::StatusOr<std::unique_ptr<LaneWriter>> writer = opening_.get();
-  if (writer.ok()) writer_ = *std::move(writer);
-  return Explain(writer.status());
+  WEIR_RETURN_IF_ERROR(Explain(writer.status()));
+  writer_ = *std::move(writer);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<LaneWriter*> OpenLane::Begin(const Batch& batch) {

@@ -25,7 +25,11 @@ const PartitionInfo* FindPartition(const Metadata& metadata, const TopicPartitio
 
 absl::Status CheckTopicId(const std::string& topic, const std::string& expected,
                           const std::string& actual) {
-  if (expected.empty() || actual.empty() || expected == actual) return absl::OkStatus();
+  const bool same = expected.empty() || actual.empty() || expected == actual;
+  return same ? absl::OkStatus() : TopicReplacedError(topic);
+}
+
+absl::Status TopicReplacedError(const std::string& topic) {
   return Error(Code::kDataLoss,
                "topic {} was deleted and created again, so the job's offsets mean nothing in it; "
                "reset the job's position to read the new topic",

@@ -65,7 +65,9 @@ std::vector<TopicPartition> PartitionsOf(const Metadata& metadata);
 // Null if `metadata` does not have the partition.
 const PartitionInfo* FindPartition(const Metadata& metadata, const TopicPartition& source);
 
-// Fails with DataLoss if both ids are known and they differ.
+absl::Status TopicReplacedError(const std::string& topic);
+
+// Fails with that, which is DataLoss, if both ids are known and they differ.
 absl::Status CheckTopicId(const std::string& topic, const std::string& expected,
                           const std::string& actual);
 

@@ -53,6 +53,11 @@ absl::Status InputWatcher::Refresh() {
       return internal || !std::regex_match(topic.first, pattern_);
     });
   }
+  for (const auto& [name, known] : metadata_) {
+    const auto now = metadata.find(name);
+    const bool gone = now == metadata.end() || absl::IsNotFound(now->second.status);
+    if (gone && known.id.empty() && !known.partitions.empty()) vanished_.insert(name);
+  }
   absl::Status status;
   for (const std::string& name : options_.topics) {
     if (!metadata.contains(name)) {
@@ -69,7 +74,7 @@ absl::Status InputWatcher::Refresh() {
 }
 
 absl::Status InputWatcher::Discover() {
-  const absl::Status status = Refresh();
+  absl::Status status = Refresh();
   if (Persists(absl::IsNotFound(status), kDoubt, missing_topic_limit_)) return status;
   if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) WEIR_RETURN_IF_ERROR(status);
   if (settings_.drain) return absl::OkStatus();
@@ -111,10 +116,7 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
                                                  const Positions& positions,
                                                  const kafka::OffsetAnswers& ends) {
   PartitionView view;
-  view.source.set_input(options_.name);
-  view.source.set_topic(source.topic);
-  view.source.set_partition(source.partition.value());
-  view.source.set_leader_epoch(-1);
+  view.source = SourceOf({options_.name, source});
   view.start = partition.start;
   view.split_records = options_.split_records;
   if (const kafka::PartitionInfo* info = kafka::FindPartition(metadata_, source)) {
@@ -133,6 +135,9 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
 
   const auto end = ends.offsets.find(source);
   const bool answered = end != ends.offsets.end() && end->second >= Offset(0);
+  if (answered && position > Offset(0) && vanished_.contains(source.topic)) {
+    return kafka::TopicReplacedError(source.topic);
+  }
   if (Persists(!answered, settings_.outage_limit, partition.silence_limit)) {
     return Error(Code::kUnavailable, "no end offset for {} within --outage_limit={}: {}", source,
                  settings_.outage_limit, ends.status);
@@ -165,8 +170,11 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
 }
 
 const std::vector<std::string>& InputWatcher::Aliases(const std::string& host) {
-  // Brokers that come and go under new names would otherwise fill the map.
-  if (aliases_.size() > 4096) aliases_.clear();
+  // A broker may come back under its old name with a new address.
+  if (Now() >= forget_aliases_) {
+    aliases_.clear();
+    forget_aliases_ = Now() + absl::Minutes(1);
+  }
   const auto [entry, added] = aliases_.try_emplace(host);
   if (added) entry->second = HostAliases(host);
   return entry->second;

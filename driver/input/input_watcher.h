@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <regex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -58,6 +59,9 @@ class InputWatcher {
   kafka::Metadata metadata_;
   std::map<TopicPartition, Partition> partitions_;
   std::map<std::string, std::vector<std::string>> aliases_;
+  absl::Time forget_aliases_;
+  // Topics that were seen to go, and have no id that would tell a successor from them.
+  std::set<std::string> vanished_;
   absl::Time next_discovery_ = absl::InfinitePast();
   absl::Time missing_topic_limit_ = absl::InfiniteFuture();
   LogThrottle throttle_;

@@ -41,7 +41,7 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
   last_tick_ = tick;
 
   int64_t total = std::numeric_limits<int64_t>::max();
-  if (settings_.backpressure) total = controller_.allowance();
+  if (settings_.backpressure) total = std::min(controller_.allowance(), shuffle_allowance_);
   if (settings_.max_rate) total = std::min(total, total_cap_.Refill(*settings_.max_rate, elapsed));
 
   std::erase_if(partition_caps_, [&view](const auto& cap) { return !view.contains(cap.first); });
@@ -70,10 +70,22 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
       *start.mutable_source() = partition.source;
       start.set_offset(partition.start.value());
     }
+    if (settings_.max_rate) total_cap_.Spend(*share);
+    if (partition.max_rate) partition_caps_[id].Spend(*share);
     if (*share > 0) AddSlices(partition, PositionOf(state, id, partition), *share, plan);
     ++share;
   }
   return plan;
+}
+
+void OffsetPlanner::ObserveShuffle(const proto::BatchPlan& plan, int64_t peak_bytes) {
+  int64_t offsets = 0;
+  for (const proto::Slice& slice : plan.slices()) offsets += slice.until() - slice.from();
+  if (offsets == 0) return;
+  const double room = static_cast<double>(settings_.shuffle_mb << 20) / 2 /
+                      static_cast<double>(std::max<int64_t>(peak_bytes, 1));
+  shuffle_allowance_ =
+      static_cast<int64_t>(std::clamp(room * static_cast<double>(offsets), 1.0, 1e15));
 }
 
 bool CaughtUp(const JobState& state, const InputView& view) {

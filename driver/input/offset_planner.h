@@ -2,6 +2,7 @@
 #define WEIR_DRIVER_INPUT_OFFSET_PLANNER_H_
 
 #include <cstddef>
+#include <limits>
 #include <map>
 #include <optional>
 
@@ -24,6 +25,9 @@ class OffsetPlanner {
   // Plans the batch after the last committed one.
   proto::BatchPlan Plan(const JobState& state, const InputView& view, absl::Time tick);
 
+  // Keeps backpressure from growing batches past half of --shuffle_mb.
+  void ObserveShuffle(const proto::BatchPlan& plan, int64_t peak_bytes);
+
  private:
   const Settings& settings_;
   const RateController& controller_;
@@ -31,6 +35,7 @@ class OffsetPlanner {
   TokenBucket total_cap_;
   std::map<SourceId, TokenBucket> partition_caps_;
   size_t turn_ = 0;
+  int64_t shuffle_allowance_ = std::numeric_limits<int64_t>::max();
 };
 
 // Whether every partition has been processed up to its end.

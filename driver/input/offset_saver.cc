@@ -11,6 +11,8 @@ namespace {
 
 // Keeps short batches, and retries, from flooding the store.
 constexpr absl::Duration kSpacing = absl::Milliseconds(90);
+// Kafka drops a commit that is a week old, however much the job that made it is still running.
+constexpr absl::Duration kRefreshPeriod = absl::Hours(1);
 
 }  // namespace
 
@@ -54,12 +56,14 @@ absl::Status OffsetSaver::status() {
 
 void OffsetSaver::Run() {
   LogThrottle throttle;
+  absl::Time refresh = absl::InfiniteFuture();
   absl::Time give_up = absl::InfiniteFuture();
   const MutexLock lock(mutex_);
   while (!stopping_ && failure_.ok()) {
-    if (changed_.Wait(mutex_, saved_ == offered_ ? absl::InfiniteFuture() : next_save_)) continue;
+    if (changed_.Wait(mutex_, saved_ == offered_ && trouble_.ok() ? refresh : next_save_)) continue;
     Offsets positions = offered_;
     next_save_ = Now() + kSpacing;
+    refresh = Now() + kRefreshPeriod;
     mutex_.Unlock();
     const absl::Status status = CatchExceptions([&] { return store_->Save(positions); });
     mutex_.Lock();

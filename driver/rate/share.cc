@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 namespace weir::driver {
 
 int64_t TokenBucket::Refill(double rate, absl::Duration elapsed) {
   // Ten tenths of a record have to make a whole one.
   constexpr double kRounding = 1e-9;
-  const double tokens = std::min(fraction_ + rate * absl::ToDoubleSeconds(elapsed), 1e15);
-  const double whole = std::floor(tokens + kRounding);
-  fraction_ = tokens - whole;
-  return static_cast<int64_t>(whole);
+  tokens_ = std::min(std::min(tokens_, 0.9999) + rate * absl::ToDoubleSeconds(elapsed), 1e15);
+  return static_cast<int64_t>(tokens_ + kRounding);
 }
 
 std::vector<int64_t> ShareByLag(std::span<const Demand> demands, int64_t total, size_t turn) {
@@ -29,8 +28,9 @@ std::vector<int64_t> ShareByLag(std::span<const Demand> demands, int64_t total, 
     lag_left += static_cast<double>(demands[i].lag);
   }
   // Those that reach their limit soonest go first, so one pass hands on all that they leave.
-  std::ranges::stable_sort(hungry, std::less(), [&](size_t i) {
-    return static_cast<double>(demands[i].limit - 1) / static_cast<double>(demands[i].lag);
+  std::ranges::sort(hungry, std::less(), [&](size_t i) {
+    return std::pair(
+        static_cast<double>(demands[i].limit - 1) / static_cast<double>(demands[i].lag), i);
   });
   for (const size_t i : hungry) {
     const auto lag = static_cast<double>(demands[i].lag);

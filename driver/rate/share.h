@@ -12,15 +12,16 @@
 
 namespace weir::driver {
 
-// Holds a cap over time. A fraction of a record carries over to the next batch, so a small rate
-// is neither rounded up nor lost. Whole records do not, so idle time banks no burst.
+// Holds a cap over time. What a batch leaves carries over up to just under one record, so a small
+// rate is neither rounded up nor lost, and idle time banks no burst.
 class TokenBucket {
  public:
   // Returns how many records the batch may take.
   int64_t Refill(double rate, absl::Duration elapsed);
+  void Spend(int64_t records) { tokens_ -= static_cast<double>(records); }
 
  private:
-  double fraction_ = 0;
+  double tokens_ = 0;
 };
 
 struct Demand {

@@ -1,6 +1,7 @@
 #include "driver/scheduler/batch_run.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "common/hash.h"
@@ -143,11 +144,11 @@ std::vector<BatchRun::Task*> BatchRun::Due(StageId id, absl::Time now) {
 // worth starting only on an executor with nothing else to do.
 std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
   if (!scheduler_.settings.speculation || stages_[id].has_outputs || StageDone(id)) return {};
-  std::vector<absl::Duration> times;
+  std::vector<std::pair<absl::Duration, int64_t>> times;  // With the sizes.
   size_t unfinished = 0;
   for (const Task& task : tasks_[id]) {
     if (!task.done) ++unfinished;
-    if (task.done && task.output) times.push_back(task.output->time_to_finish);
+    if (task.done && task.output) times.emplace_back(task.output->time_to_finish, task.size);
   }
   if (times.size() < unfinished) return {};
   std::set<ExecutorId> busy;
@@ -156,10 +157,14 @@ std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
 
   const auto median = times.begin() + static_cast<ptrdiff_t>((times.size() - 1) / 2);
   std::ranges::nth_element(times, median);
-  const absl::Duration patience = std::max(kMinStragglerTime, kStragglerFactor * *median);
+  const auto [usual_time, usual_size] = *median;
   std::vector<Task*> stragglers;
   for (Task& task : tasks_[id]) {
     if (task.done || task.running != 1 || task.failures + task.outages > 0) continue;
+    // A hot partition is not a slow task.
+    const int64_t times_larger = std::max<int64_t>(task.size / std::max<int64_t>(usual_size, 1), 1);
+    const absl::Duration patience =
+        std::max(kMinStragglerTime, usual_time * kStragglerFactor * times_larger);
     if (task.launched + patience <= now) {
       task.avoid = busy;
       stragglers.push_back(&task);
@@ -189,7 +194,7 @@ void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now
                                                .lane = stage.has_lanes() && !extra,
                                                .reopen = task->failures + task->outages > 0,
                                                .avoid = task->avoid});
-    request.avoid.insert(unreachable_.begin(), unreachable_.end());
+    request.avoid.insert(suspects_.begin(), suspects_.end());
     specs.emplace_back(task, std::move(spec));
   }
   if (specs.empty()) return;
@@ -255,6 +260,10 @@ void BatchRun::OnResult(const proto::TaskResult& result, absl::Time now) {
   task.output = {attempt.executor, executor.host(), executor.address(), result,
                  now - task.launched};
   task.done = true;
+  if (task.running == 0) return;
+  for (const auto& [number, twin] : attempts_) {
+    if (twin.task == &task) suspects_.insert(twin.executor);
+  }
 }
 
 void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
@@ -289,7 +298,7 @@ void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskRe
     for (Task& writer : tasks) {
       if (!writer.output || writer.output->address != result.unreachable()) continue;
       writer.output->lost = true;
-      unreachable_.insert(writer.output->executor);
+      suspects_.insert(writer.output->executor);
     }
   }
 }
@@ -321,6 +330,22 @@ void BatchRun::OnExecutorLost(ExecutorId id) {
 void BatchRun::GiveUp(const Task& task, const absl::Status& why) {
   status_.Update(Error(Code::kAborted, "batch {} failed in a task of {}: {}", plan_.batch(),
                        stages_[task.stage].name, why));
+}
+
+int64_t BatchRun::PeakShuffleBytes() const {
+  std::map<ExecutorId, int64_t> written;
+  int64_t most_written = 0;
+  int64_t most_read = 0;
+  for (const Task& task : tasks_ | std::views::join) {
+    if (!task.output) continue;
+    if (!stages_[task.stage].input) most_read = std::max(most_read, task.size);
+    int64_t& bytes = written[task.output->executor];
+    for (const proto::TaskResult::Shuffle& shuffle : task.output->result.shuffles()) {
+      for (const uint64_t size : shuffle.bucket_sizes()) bytes += static_cast<int64_t>(size);
+    }
+    most_written = std::max(most_written, bytes);
+  }
+  return most_written + most_read;
 }
 
 BatchReport BatchRun::Finish(absl::Time now) {

@@ -54,6 +54,9 @@ class BatchRun {
   bool started() const { return first_launch_.has_value(); }
   bool done() const;
 
+  // The most shuffle data that one executor can have held.
+  int64_t PeakShuffleBytes() const;
+
   // Call once, when it is done.
   BatchReport Finish(absl::Time now);
 
@@ -113,7 +116,8 @@ class BatchRun {
   std::vector<std::vector<Task>> tasks_;  // By stage. Never resized, so pointers stay good.
   std::map<int64_t, Attempt> attempts_;   // Those still running.
   std::set<ExecutorId> sent_plan_;
-  std::set<ExecutorId> unreachable_;
+  std::set<ExecutorId>
+      suspects_;  // Out of a peer's reach, or stuck on a task that a twin has done.
   std::optional<absl::Time> first_launch_;
   absl::Time wake_time_ = absl::InfiniteFuture();
   absl::Status status_;

@@ -19,8 +19,9 @@
 namespace weir::executor {
 namespace {
 
-constexpr size_t kQueueBytes = 4 << 20;
+constexpr size_t kQueueBytes = 2 << 20;
 constexpr size_t kRecordsAtOnce = 512;
+constexpr int64_t kCaughtUpRecords = 1000;
 
 struct Consumer {
   kafka::Client client;
@@ -49,6 +50,14 @@ class Feed {
   const TopicPartition& source() const { return source_; }
   Offset position() const { return position_; }
   const absl::Status& trouble() const { return trouble_; }
+
+  bool Lags() const {
+    int64_t start = 0;
+    int64_t end = 0;
+    rd_kafka_get_watermark_offsets(consumer_.client.get(), source_.topic.c_str(),
+                                   source_.partition.value(), &start, &end);
+    return end - position_.value() > kCaughtUpRecords;
+  }
 
   absl::StatusOr<std::span<const Record>> Next(Offset until) {
     messages_.erase(messages_.begin(), messages_.begin() + static_cast<ptrdiff_t>(used_));
@@ -199,6 +208,7 @@ class RdkafkaReader final : public RangeReader {
     std::unique_ptr<Feed> feed;
     Offset until;
     absl::Time since;
+    bool lags;
   };
 
   absl::StatusOr<std::unique_ptr<Feed>> Claim(const OffsetRange& range) {
@@ -223,9 +233,11 @@ class RdkafkaReader final : public RangeReader {
 
   void Park(std::unique_ptr<Feed> feed, Offset until, bool keep) {
     const MutexLock lock(mutex_);
-    // A feed that is caught up holds next to nothing, so the count allows for 1 MiB each.
-    if (keep && parked_.size() < options_.budget >> 20) {
-      parked_.push_back({std::move(feed), until, Now()});
+    // A feed that is caught up holds next to nothing, and one that lags may fill its queue.
+    const bool lags = feed->Lags();
+    const auto lagging = static_cast<size_t>(std::ranges::count(parked_, true, &Parked::lags));
+    if (keep && (!lags || lagging < options_.budget / kQueueBytes)) {
+      parked_.push_back({std::move(feed), until, Now(), lags});
     } else {
       feed.reset();
     }

@@ -50,13 +50,13 @@ class BatchRunTest : public testing::Test {
   }
 
   void Lose(ExecutorId id) {
-    run_.OnExecutorLost(id);
+    run_->OnExecutorLost(id);
     scheduler_.executors.erase(id);
   }
 
   std::vector<Sent> Launch() {
     std::vector<Sent> sent;
-    for (const auto& [executor, launch] : run_.Launch(now_)) {
+    for (const auto& [executor, launch] : run_->Launch(now_)) {
       for (const proto::Task& task : launch.tasks()) sent.push_back({executor, task});
     }
     return sent;
@@ -71,7 +71,7 @@ class BatchRunTest : public testing::Test {
     result.add_slice_records(7);
     result.add_shuffles()->set_shuffle(topology_.stages()[1].shuffle);
     result.mutable_shuffles(0)->add_bucket_sizes(5);
-    run_.OnResult(result, now_);
+    run_->OnResult(result, now_);
   }
 
   // Fails one task until the batch gives up, and returns how many attempts that took.
@@ -80,15 +80,15 @@ class BatchRunTest : public testing::Test {
     Answer(sent[1]);
     for (int attempts = 1;; ++attempts) {
       Answer(sent.at(0), error);
-      if (!run_.status().ok()) return attempts;
-      for (sent = Launch(); sent.empty(); sent = Launch()) now_ = run_.wake_time();
+      if (!run_->status().ok()) return attempts;
+      for (sent = Launch(); sent.empty(); sent = Launch()) now_ = run_->wake_time();
     }
   }
 
   const Settings settings_ = DefaultSettings();
   const Topology topology_;
   Scheduler scheduler_{settings_, topology_, Placement(Seconds(1))};
-  BatchRun run_{scheduler_, TwoSlices(), {}, false};
+  std::optional<BatchRun> run_{std::in_place, scheduler_, TwoSlices(), InputView(), false};
   absl::Time now_ = absl::UnixEpoch();
 };
 
@@ -102,13 +102,13 @@ TEST_F(BatchRunTest, MergesInAFixedOrderAndIgnoresRepeatedResults) {
   EXPECT_EQ(reduce.task.buckets(0).address(), "e1");
   EXPECT_EQ(reduce.task.buckets(1).address(), "e2");
   Answer(reduce);
-  ASSERT_TRUE(run_.done());
-  EXPECT_EQ(run_.Finish(now_).records, 14);
+  ASSERT_TRUE(run_->done());
+  EXPECT_EQ(run_->Finish(now_).records, 14);
 }
 
 TEST_F(BatchRunTest, GivesUpAfterTheAllowedAttempts) {
   EXPECT_EQ(FailForEver(absl::UnknownError("boom")), 4);
-  EXPECT_THAT(run_.status(), FailsSaying("boom"));
+  EXPECT_THAT(run_->status(), FailsSaying("boom"));
 }
 
 TEST_F(BatchRunTest, DoesNotRetryLostData) {
@@ -117,7 +117,7 @@ TEST_F(BatchRunTest, DoesNotRetryLostData) {
 
 TEST_F(BatchRunTest, RidesOutAnOutageUpToItsLimit) {
   EXPECT_LT(FailForEver(absl::UnavailableError("down")), 400);
-  EXPECT_THAT(run_.status(), FailsSaying("--outage_limit"));
+  EXPECT_THAT(run_->status(), FailsSaying("--outage_limit"));
   EXPECT_GE(now_ - absl::UnixEpoch(), absl::Minutes(10));
 }
 
@@ -140,11 +140,11 @@ TEST_F(BatchRunTest, WorksRoundAPeerThatOnlyTheDriverCanReach) {
 
 TEST_F(BatchRunTest, StopsFeedingExecutorsToATaskThatKillsThem) {
   int next = 3;
-  for (; run_.status().ok(); ++next) {
+  for (; run_->status().ok(); ++next) {
     Lose(Launch().at(0).executor);
     Join(next);
   }
-  EXPECT_THAT(run_.status(), FailsSaying("executors were lost"));
+  EXPECT_THAT(run_->status(), FailsSaying("executors were lost"));
   EXPECT_LE(next, 23);
 }
 
@@ -152,14 +152,26 @@ TEST_F(BatchRunTest, AStragglerGetsOneTwinElsewhere) {
   const std::vector<Sent> maps = Launch();
   Answer(maps.at(0));
   EXPECT_THAT(Launch(), IsEmpty());
-  now_ = run_.wake_time();
+  now_ = run_->wake_time();
   const Sent twin = Launch().at(0);
   EXPECT_EQ(twin.executor, maps[0].executor);
   now_ += Seconds(100);
   EXPECT_THAT(Launch(), IsEmpty());
   Answer(twin);
-  Answer(maps[1]);
-  EXPECT_EQ(Launch().at(0).task.buckets(1).id().attempt(), twin.task.attempt());
+  const Sent reduce = Launch().at(0);
+  EXPECT_EQ(reduce.task.buckets(1).id().attempt(), twin.task.attempt());
+  EXPECT_NE(reduce.executor, maps[1].executor);
+}
+
+TEST_F(BatchRunTest, AHotPartitionIsNotAStraggler) {
+  proto::BatchPlan plan = TwoSlices();
+  plan.mutable_slices(1)->set_until(1000);
+  run_.emplace(scheduler_, plan, InputView(), false);
+  const std::vector<Sent> maps = Launch();
+  now_ += Seconds(1);
+  Answer(maps.at(0));
+  now_ += Seconds(100);
+  EXPECT_THAT(Launch(), IsEmpty());
 }
 
 class BatchRunWithOutputTest : public BatchRunTest {

@@ -68,6 +68,19 @@ TEST_F(OffsetPlannerTest, CapsVaryByPartitionAndZeroPauses) {
   EXPECT_THAT(Positions(), testing::ElementsAre(3, 250, 0, 1000));
 }
 
+TEST_F(OffsetPlannerTest, ALooseTotalCapDoesNotStarveSmallPartitionCaps) {
+  for (int i = 0; i < 50; ++i) Add(i, 1000).max_rate = 1;
+  settings_.max_rate = 100;
+  Run(105);
+  EXPECT_THAT(Positions(), testing::Each(10));
+}
+
+TEST_F(OffsetPlannerTest, StaysWithinHalfTheShuffleLimit) {
+  Add(0, 10'000);
+  planner_.ObserveShuffle(Run(1), settings_.shuffle_mb << 20);
+  EXPECT_EQ(Run(1).slices(0).until(), 1500);
+}
+
 TEST_F(OffsetPlannerTest, NeitherIdleTimeNorAStallBanksABurst) {
   settings_.max_rate = 100;
   Add(0, 0);

@@ -83,3 +83,10 @@ def test_a_shuffle_over_its_limit_is_refused(kafka, jobs):
     kafka.send(topic, ["x" * 100_000] * 20)
     job = jobs.local("--scenario=dump_shuffled", f"--topics={topic}", "--shuffle_mb=1").wait(1)
     assert "over --shuffle_mb=1; raise it" in job.log()
+
+
+def test_backpressure_keeps_batches_within_the_shuffle_limit(kafka, jobs):
+    topic = kafka.topic(2)
+    kafka.send(topic, ["x" * 200] * 20_000)
+    job = jobs.drain("--scenario=dump_shuffled", f"--topics={topic}", "--shuffle_mb=1")
+    assert len(job.lines()) == 20_000

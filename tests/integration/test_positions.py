@@ -77,3 +77,15 @@ def test_a_group_in_use_is_refused(kafka, jobs):
 def test_brokers_that_do_not_answer_are_named(jobs, reader):
     job = jobs.local("--topics=t", f"--brokers={jobs.address}", "--outage_limit=1s", reader).wait(1)
     assert f"could not start within 1s (brokers {jobs.address})" in job.log()
+
+
+def test_a_recreated_topic_stops_the_job(kafka, jobs, reader):
+    topic = kafka.topic()
+    kafka.send(topic, ["old"] * 500)
+    flags = [f"--topic_pattern={topic}", "--discovery_interval=100ms", "--read_ahead_mb=0"]
+    job = jobs.local(*flags, reader)
+    job.await_records(500)
+    kafka.admin.delete_topics([topic])[topic].result()
+    job.await_batches(len(job.batches()) + 15)
+    kafka.send(kafka.topic(name=topic), ["new"] * 800)
+    assert f"topic {topic} was deleted and created again" in job.wait(1).log()

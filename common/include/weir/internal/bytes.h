@@ -60,7 +60,7 @@ class ByteReader {
   std::string_view Take(uint64_t count) {
     if (count > size()) [[unlikely]] {
       Fail();
-      return {next_, 0};
+      return rest();
     }
     next_ += count;
     return {next_ - count, count};
