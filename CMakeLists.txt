@@ -38,7 +38,13 @@ target_link_libraries(weir_common PUBLIC
   PkgConfig::rdkafka PkgConfig::hashes Threads::Threads)
 
 weir_library(weir_driver
+  driver/checkpoint/adopt.cc
+  driver/checkpoint/checkpoint.cc
+  driver/checkpoint/commands.cc
+  driver/checkpoint/directory.cc
   driver/checkpoint/job_state.cc
+  driver/checkpoint/lease.cc
+  driver/checkpoint/log_format.cc
   driver/coordinator.cc
   driver/driver.cc
   driver/input/group_store.cc
@@ -77,12 +83,27 @@ weir_library(weir
   api/job.cc
   api/key_index.cc
   api/local_executors.cc
-  api/main.cc)
+  api/main.cc
+  api/sinks/file_lane.cc
+  api/sinks/file_sink.cc
+  api/sinks/json_object.cc
+  api/sinks/kafka_sink.cc)
 target_link_libraries(weir
   PUBLIC weir_headers absl::flags
-  PRIVATE weir_driver weir_executor absl::flags_reflection absl::hash)
+  PRIVATE weir_driver weir_executor absl::flags_reflection absl::hash
+          nlohmann_json::nlohmann_json simdjson::simdjson)
 add_library(weir::weir ALIAS weir)
 
+weir_library(weir_postgres
+  api/sinks/postgres_connection.cc
+  api/sinks/postgres_offset_store.cc
+  api/sinks/postgres_sink.cc)
+target_link_libraries(weir_postgres PUBLIC weir PkgConfig::libpq PRIVATE weir_common)
+add_library(weir::postgres ALIAS weir_postgres)
+
+weir_program(weir-archive examples/archive.cc weir::weir)
+weir_program(weir-mirror examples/mirror.cc weir::weir)
+weir_program(weir-pgcount examples/pgcount.cc weir::postgres absl::strings)
 weir_program(weir-wordcount examples/wordcount.cc weir::weir)
 weir_program(weir-filtercount examples/filtercount.cc weir::weir)
 weir_program(weir-feed tools/feed.cc weir_common absl::flags absl::flags_parse)

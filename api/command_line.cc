@@ -113,9 +113,15 @@ std::string HelpText(const std::string& program) {
   {0} local [--executors=N] FLAGS
       Runs a driver, and executors as its child processes.
   {0} driver --listen=HOST:PORT FLAGS
-      Plans batches and prints console output. It waits for an executor.
+      Plans batches and prints console output. It waits for an executor, and stands by while
+      another driver has the same --checkpoint.
   {0} executor --driver=HOST:PORT[,...] [--host=NAME] [--slots=N]
       Runs tasks, with the driver's flags. It keeps dialling until a driver answers.
+  {0} checkpoint show --checkpoint=DIR
+      Prints the stored position, as JSON.
+  {0} checkpoint reset --checkpoint=DIR --start_offsets=TOPIC:PARTITION:OFFSET,...
+  {0} checkpoint reset --checkpoint=DIR --start=earliest|latest|TIME --brokers=A,B [--topics=A,B]
+      Moves the position of a job that is not running.
 
 SIGTERM or Ctrl-C finishes and commits the running batch first.
 Exit status: 0 done or stopped, 1 failed, 2 bad usage.

@@ -29,6 +29,12 @@ auto Into(Field Settings::* field, Parse parse) {
 
 absl::StatusOr<std::string> Text(const std::string& value) { return value; }
 
+// An unset shell variable must not quietly turn the checkpoint off.
+absl::StatusOr<std::string> Folder(const std::string& value) {
+  if (value.empty() || value.find("://") != std::string::npos) return Expected("a folder's path");
+  return value;
+}
+
 absl::StatusOr<std::vector<std::string>> List(const std::string& value) { return SplitList(value); }
 
 absl::StatusOr<bool> Bool(const std::string& value) {
@@ -159,6 +165,11 @@ std::vector<Flag> MakeFlags() {
        Into(&S::first_batch_records, Int(1, 1'000'000'000))},
       {"drain", "", "false", "Process what the topics hold at start, commit, and exit.",
        Into(&S::drain, Bool), kProcess},
+
+      {"checkpoint", "DIR", "", "Where the job keeps its position. It makes sinks exactly-once.",
+       Into(&S::checkpoint, Folder)},
+      {"lease", "DURATION", "5s", "How long a standby lets the leading driver stay silent.",
+       Into(&S::lease, Duration(500 * ms, absl::Hours(1))), kProcess},
 
       {"lanes", "N", "",
        "How many tasks follow a keyed shuffle or write to a sink; 8 for a new job.",

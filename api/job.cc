@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <regex>
-#include <set>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "common/kafka/native_cluster.h"
 #include "common/status.h"
+#include "common/topology.h"
 
 namespace weir {
 namespace {
@@ -29,26 +28,12 @@ void Complete(const Settings& settings, KafkaOptions& input) {
   if (!input.start) input.start = settings.start;
 }
 
-bool Reads(const KafkaOptions& input, const std::string& topic) {
-  return input.topics.empty() ? std::regex_match(topic, std::regex(input.topic_pattern))
-                              : std::ranges::binary_search(input.topics, topic);
-}
-
 absl::Status Check(const KafkaOptions& input) {
   WEIR_RETURN_IF_ERROR(kafka::ParseBrokers(input.brokers).status());
   if (input.topics.empty() == input.topic_pattern.empty()) {
     return absl::InvalidArgumentError("give either --topics=A,B or --topic_pattern=REGEX");
   }
-  for (const std::string& topic : input.topics) {
-    const auto legal = [](char c) {
-      return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
-    };
-    if (topic.empty() || topic.size() > 249 || !std::ranges::all_of(topic, legal)) {
-      return Error(Code::kInvalidArgument,
-                   "'{}' cannot name a topic; separate topics with commas, or use --topic_pattern",
-                   topic);
-    }
-  }
+  for (const std::string& topic : input.topics) WEIR_RETURN_IF_ERROR(kafka::CheckTopicName(topic));
   try {
     std::ignore = std::regex(input.topic_pattern);
   } catch (const std::regex_error& error) {

@@ -14,6 +14,7 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "common/stop_signal.h"
+#include "driver/checkpoint/commands.h"
 #include "driver/driver.h"
 #include "executor/executor.h"
 #include "weir/weir.h"
@@ -72,6 +73,20 @@ absl::Status Execute(const Invocation& call) {
   return SystemError(Code::kInternal, "cannot start afresh");
 }
 
+absl::Status Show(const Invocation& call) {
+  WEIR_ASSIGN_OR_RETURN(const std::string json, driver::ShowCheckpoint(call.settings));
+  return WriteAll(STDOUT_FILENO, json, "standard output");
+}
+
+absl::Status Reset(const Invocation& call) {
+  FlagValues flags = call.line.flags;
+  flags.erase("start_offsets");  // They are checked against the checkpoint, not against inputs.
+  WEIR_ASSIGN_OR_RETURN(JobDefinition job, DefineJob(flags, [](Job& /*job*/) {}));
+  job.settings.start_offsets = call.settings.start_offsets;
+  WEIR_RETURN_IF_ERROR(driver::ResetCheckpoint(job, flags.contains("start")));
+  return Show(call);
+}
+
 absl::Status Run(const std::vector<std::string>& arguments,
                  const std::function<void(Job&)>& build) {
   const std::string program = Path(arguments.front()).filename();
@@ -83,14 +98,20 @@ absl::Status Run(const std::vector<std::string>& arguments,
   WEIR_ASSIGN_OR_RETURN(const Settings settings, ToSettings(line.flags));
   const Invocation call{arguments, line, settings, build};
   const std::map<std::string, absl::Status (*)(const Invocation&)> roles = {
-      {"local", RunLocally}, {"driver", Drive}, {"executor", Execute}};
+      {"local", RunLocally},
+      {"driver", Drive},
+      {"executor", Execute},
+      {"checkpoint show", Show},
+      {"checkpoint reset", Reset}};
   const auto role = roles.find(line.command);
   if (role == roles.end()) {
-    return Error(Code::kInvalidArgument, "{}; say local, driver or executor, or see --help",
-                 line.command.empty() ? "no command" : "'" + line.command + "' is not a command");
+    return Error(
+        Code::kInvalidArgument,
+        "{}; say local, driver, executor, checkpoint show or checkpoint reset, or see --help",
+        line.command.empty() ? "no command" : "'" + line.command + "' is not a command");
   }
   ConfigureLog(line.command == "local" ? "driver" : line.command, settings.log_level);
-  ClaimSignals();
+  if (!line.command.starts_with("checkpoint")) ClaimSignals();
   return role->second(call);
 }
 

@@ -1,10 +1,13 @@
 #include "common/file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <cstdio>
+#include <system_error>
 
 #include "common/status.h"
 
@@ -48,6 +51,45 @@ absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit) {
     bytes.append(chunk.data(), static_cast<size_t>(count));
   }
   return Error(Code::kOutOfRange, "{} is larger than the limit of {} bytes", path.native(), limit);
+}
+
+absl::StatusOr<std::vector<std::string>> ListFolder(const Path& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator it(path, error), end; it != end; it.increment(error)) {
+    names.push_back(it->path().filename());
+  }
+  errno = error.value();
+  if (error) return FileError("list", path);
+  return names;
+}
+
+absl::Status CreateFolders(const Path& path) {
+  if (access(path.c_str(), F_OK) == 0) return absl::OkStatus();
+  const Path parent = path.has_parent_path() ? path.parent_path() : ".";
+  if (parent != path) WEIR_RETURN_IF_ERROR(CreateFolders(parent));
+  if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) return FileError("create", path);
+  return SyncFolder(parent);
+}
+
+absl::Status RenameFile(const Path& from, const Path& to) {
+  return std::rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError("rename", from);
+}
+
+absl::Status RemoveFile(const Path& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  errno = error.value();
+  return error && errno != ENOENT ? FileError("remove", path) : absl::OkStatus();
+}
+
+absl::Status SyncFile(const Fd& fd, const Path& path) {
+  return fdatasync(fd.get()) == 0 ? absl::OkStatus() : FileError("sync", path);
+}
+
+absl::Status SyncFolder(const Path& path) {
+  WEIR_ASSIGN_OR_RETURN(const Fd folder, OpenFile(path, O_RDONLY | O_DIRECTORY));
+  return fsync(folder.get()) == 0 ? absl::OkStatus() : FileError("sync", path);
 }
 
 }  // namespace weir

@@ -49,6 +49,23 @@ absl::Status WriteAll(int fd, std::string_view bytes, const Path& path);
 // Fails with OutOfRange if the file holds more than `limit` bytes.
 absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit);
 
+// The names in a folder, in no order.
+absl::StatusOr<std::vector<std::string>> ListFolder(const Path& path);
+
+// Makes the folder and any that are missing above it, durably.
+absl::Status CreateFolders(const Path& path);
+
+absl::Status RenameFile(const Path& from, const Path& to);
+
+// Also takes a folder, with all that is in it. Succeeds if there is no such file.
+absl::Status RemoveFile(const Path& path);
+
+// Makes a file's contents durable. `path` is for the error message.
+absl::Status SyncFile(const Fd& fd, const Path& path);
+
+// Makes the names in a folder durable.
+absl::Status SyncFolder(const Path& path);
+
 }  // namespace weir
 
 #endif  // WEIR_COMMON_FILE_H_

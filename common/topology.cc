@@ -1,6 +1,7 @@
 #include "common/topology.h"
 
 #include <algorithm>
+#include <regex>
 #include <set>
 #include <utility>
 
@@ -49,6 +50,11 @@ std::vector<bool> FindLive(const Graph& graph) {
 }
 
 }  // namespace
+
+bool Reads(const KafkaOptions& input, const std::string& topic) {
+  return input.topics.empty() ? std::regex_match(topic, std::regex(input.topic_pattern))
+                              : std::ranges::count(input.topics, topic) > 0;
+}
 
 absl::StatusOr<Topology> Topology::Create(Graph graph, uint32_t lanes) {
   WEIR_RETURN_IF_ERROR(CheckNames(graph));

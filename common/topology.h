@@ -46,13 +46,16 @@ struct Stage {
   bool has_lanes() const { return !first_lanes.empty(); }
 };
 
+// Whether the topic is in the input's list, or matches its pattern.
+bool Reads(const KafkaOptions& input, const std::string& topic);
+
 // Immutable, so any thread may use it.
 class Topology {
  public:
   // Fails with InvalidArgument if the graph has no output, or a bad or repeated name.
   static absl::StatusOr<Topology> Create(Graph graph, uint32_t lanes);
 
-  const Graph& graph() const { return graph_; }
+  uint32_t lanes() const { return lanes_; }
   const Node& node(NodeId id) const { return graph_.nodes[id]; }
   const std::vector<Stage>& stages() const { return stages_; }
 

@@ -15,6 +15,8 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "common/stop_signal.h"
+#include "driver/checkpoint/adopt.h"
+#include "driver/checkpoint/lease.h"
 #include "driver/coordinator.h"
 #include "driver/input/inputs.h"
 #include "driver/listener_bus.h"
@@ -24,7 +26,7 @@
 namespace weir::driver {
 namespace {
 
-constexpr int kDefaultLanes = 8;
+constexpr absl::Duration kStandbyPoll = absl::Milliseconds(25);
 constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
 
 // Runs that resume from the same groups are one job to their sinks.
@@ -47,29 +49,40 @@ void LogBatch(const BatchReport& report) {
 class Driver {
  public:
   Driver(const JobDefinition& job, const DriverOptions& options, const Topology& topology,
-         JobState state, Epoch epoch)
+         JobState state, Checkpoint* checkpoint)
       : job_(job),
         settings_(job.settings),
         options_(options),
         topology_(topology),
-        epoch_(epoch),
+        checkpoint_(checkpoint),
+        epoch_(checkpoint != nullptr ? checkpoint->epoch() : Epoch(absl::ToUnixMicros(Now()))),
         controller_(settings_.batch_interval, settings_.first_batch_records),
-        coordinator_(settings_, topology, controller_, std::move(state), epoch),
+        coordinator_(settings_, topology, controller_, std::move(state), epoch_),
         inputs_(job, topology) {}
 
   absl::Status Run(Sessions& sessions, Latch& stop) {
-    WEIR_RETURN_IF_ERROR(JoinListeners());
-    WEIR_RETURN_IF_ERROR(DescribeOutputs());
-    WEIR_RETURN_IF_ERROR(Listen(sessions));
-    WEIR_RETURN_IF_ERROR(Housekeep());
-    WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.state().positions(), stop));
-    absl::Status status = Loop(sessions, stop);
+    absl::Status status = Work(sessions, stop);
+    // A driver that has been replaced may first hear of it from its sinks, in misleading words.
+    if (!status.ok() && checkpoint_ != nullptr) {
+      const absl::Status charge = checkpoint_->CheckStillInCharge();
+      if (absl::IsAborted(charge)) status = charge;
+    }
     // What did finish is worth saving even after a failure, but not worth a long wait.
     status.Update(inputs_.Flush(status.ok() ? absl::InfiniteDuration() : absl::Seconds(3)));
+    sessions.Close();  // Before the lease goes, since a successor may want the same port.
     return status;
   }
 
  private:
+  absl::Status Work(Sessions& sessions, Latch& stop) {
+    WEIR_RETURN_IF_ERROR(JoinListeners());
+    WEIR_RETURN_IF_ERROR(Listen(sessions));
+    WEIR_RETURN_IF_ERROR(Housekeep());
+    WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.state().positions(), stop));
+    WEIR_RETURN_IF_ERROR(DescribeOutputs());
+    return Loop(sessions, stop);
+  }
+
   absl::Status JoinListeners() {
     bus_.Join("the rate controller",
               [this](const auto& report) { controller_.OnBatchCompleted(report); });
@@ -90,6 +103,11 @@ class Driver {
       const OutputInfo output = job_.Output(coordinator_.state().job_id(), node.name);
       const absl::StatusOr<std::string> text =
           CatchExceptions([&] { return node.describe(output); });
+      // For a job that has run before, this is an outage and not a wrong address.
+      if (absl::IsUnavailable(text.status()) && !coordinator_.state().positions().empty()) {
+        LogWarning("output '{}' is not available yet: {}", node.name, text.status());
+        continue;
+      }
       WEIR_RETURN_IF_ERROR(Annotate(text.status(), "output '" + node.name + "'"));
       LogInfo("output '{}' goes to {}", node.name, *text);
     }
@@ -132,6 +150,7 @@ class Driver {
 
   absl::Status Housekeep() {
     next_housekeeping_ = Now() + kHousekeepingPeriod;
+    if (checkpoint_ != nullptr) WEIR_RETURN_IF_ERROR(checkpoint_->CheckStillInCharge());
     if (links_.empty() && waiting_throttle_.Allow(Now())) {
       LogInfo("waiting for an executor; start one with: executor --driver={}", address_.ToString());
     }
@@ -159,7 +178,10 @@ class Driver {
     return absl::OkStatus();
   }
 
-  absl::Status Do(const command::Append& /*append*/) {
+  absl::Status Do(const command::Append& append) {
+    if (checkpoint_ != nullptr) {
+      WEIR_RETURN_IF_ERROR(checkpoint_->Append(coordinator_.state(), append.entry));
+    }
     coordinator_.OnDurable();
     return absl::OkStatus();
   }
@@ -187,6 +209,7 @@ class Driver {
   const Settings& settings_;
   const DriverOptions& options_;
   const Topology& topology_;
+  Checkpoint* const checkpoint_;  // Null if the job has none.
   const Epoch epoch_;
   RateController controller_;
   Coordinator coordinator_;
@@ -199,14 +222,40 @@ class Driver {
   bool exited_ = false;
 };
 
+// Waits as a standby for as long as another driver has the checkpoint.
+absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Directory& directory,
+                                                  Latch& stop) {
+  WEIR_RETURN_IF_ERROR(CreateFolders(directory.path()));
+  // A standby that could not take over should say so now.
+  WEIR_RETURN_IF_ERROR(ReadCheckpoint(directory).status());
+  bool announced = false;
+  return Lease::Acquire(directory, NewJob(RandomId(), settings), settings.lease, [&](bool) {
+    if (!std::exchange(announced, true)) {
+      LogInfo("another driver has the checkpoint; waiting as a standby");
+    }
+    return stop.Wait(kStandbyPoll) ? absl::CancelledError("stopped") : absl::OkStatus();
+  });
+}
+
 absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessions& sessions,
                   Latch& stop) {
-  proto::Snapshot start;
-  start.set_job_id(IdWithoutCheckpoint(job.graph));
-  start.set_lanes(static_cast<uint32_t>(job.settings.lanes.value_or(kDefaultLanes)));
-  WEIR_ASSIGN_OR_RETURN(const Topology topology, Topology::Create(job.graph, start.lanes()));
-  const Epoch epoch(absl::ToUnixMicros(Now()));
-  return Driver(job, options, topology, JobState(start), epoch).Run(sessions, stop);
+  const Settings& settings = job.settings;
+  const proto::Snapshot fresh = NewJob(IdWithoutCheckpoint(job.graph), settings);
+  WEIR_ASSIGN_OR_RETURN(Topology topology, Topology::Create(job.graph, fresh.lanes()));
+  if (settings.checkpoint.empty()) {
+    return Driver(job, options, topology, JobState(fresh), nullptr).Run(sessions, stop);
+  }
+  const std::unique_ptr<Directory> directory = RealDirectory(settings.checkpoint);
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Lease> lease, TakeCharge(settings, *directory, stop));
+  Checkpoint& checkpoint = lease->checkpoint();
+  if (!settings.lanes) {
+    WEIR_ASSIGN_OR_RETURN(topology, Topology::Create(job.graph, checkpoint.inherited().lanes()));
+  }
+  WEIR_ASSIGN_OR_RETURN(const proto::Snapshot start, Adopt(checkpoint.inherited(), topology));
+  WEIR_RETURN_IF_ERROR(checkpoint.Rewrite(start));
+  LogInfo("in charge of job {} in epoch {}, after batch {}", start.job_id(), checkpoint.epoch(),
+          start.committed_batch());
+  return Driver(job, options, topology, JobState(start), &checkpoint).Run(sessions, stop);
 }
 
 }  // namespace
@@ -222,7 +271,6 @@ absl::Status RunDriver(const JobDefinition& job, const DriverOptions& options) {
       },
       job.settings.stop_timeout);
   const absl::Status status = Lead(job, options, sessions, stop);
-  sessions.Close();
   return absl::IsCancelled(status) && stop.is_set() ? absl::OkStatus() : status;
 }
 

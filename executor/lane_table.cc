@@ -7,6 +7,14 @@
 
 namespace weir::executor {
 
+absl::StatusOr<bool> LaneNeeds(BatchId batch, std::optional<BatchId> stored) {
+  if (stored <= batch) return stored != batch;
+  return Error(Code::kFailedPrecondition,
+               "it holds batch {} and the job is at batch {}, so the checkpoint is older than the "
+               "output; restore the newer checkpoint, or start a new one",
+               *stored, batch);
+}
+
 OpenLane::OpenLane(const Node& sink, Lane lane)
     : lane_(std::move(lane)), opening_(std::async(std::launch::async, [this, open = sink.open] {
         return CatchExceptions([&] { return open(lane_); });
@@ -24,14 +32,9 @@ absl::Status OpenLane::Await(const std::atomic<bool>& cancelled) {
 }
 
 absl::StatusOr<LaneWriter*> OpenLane::Begin(const Batch& batch) {
-  const std::optional<BatchId> stored = writer_->stored_batch();
-  if (stored > batch.id) {
-    return Explain(Error(Code::kFailedPrecondition,
-                         "it holds batch {} and the job is at batch {}, so the checkpoint is older "
-                         "than the output; restore the newer checkpoint, or start a new one",
-                         stored.value_or(BatchId()), batch.id));
-  }
-  if (stored == batch.id) return nullptr;
+  const absl::StatusOr<bool> needed = LaneNeeds(batch.id, writer_->stored_batch());
+  if (!needed.ok()) return Explain(needed.status());
+  if (!*needed) return nullptr;
   WEIR_RETURN_IF_ERROR(Explain(writer_->Begin(batch)));
   begun_ = true;
   return writer_.get();

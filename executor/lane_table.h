@@ -7,6 +7,7 @@
 #include <future>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
@@ -17,6 +18,10 @@
 #include "weir/sink.h"
 
 namespace weir::executor {
+
+// Whether a lane that held `stored` when it was opened has yet to write the batch. This one check
+// is what makes a replay exactly-once.
+absl::StatusOr<bool> LaneNeeds(BatchId batch, std::optional<BatchId> stored);
 
 // One opening of one lane. It is used by one task at a time: the driver changes the token
 // whenever an earlier task might still be running.

@@ -3,9 +3,11 @@ include(GoogleTest)
 add_executable(weir-unit-tests
   api/codec_test.cc
   api/command_line_test.cc
+  api/file_sink_test.cc
   api/job_test.cc
   common/config_test.cc
   driver/batch_run_test.cc
+  driver/checkpoint_test.cc
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc
@@ -19,8 +21,13 @@ gtest_discover_tests(weir-unit-tests TEST_FILTER "-Spark*" DISCOVERY_MODE PRE_TE
 gtest_discover_tests(weir-unit-tests TEST_FILTER "Spark*" DISCOVERY_MODE PRE_TEST
   PROPERTIES LABELS spark)
 
-add_executable(weir-test-job integration/test_job.cc)
-target_link_libraries(weir-test-job PRIVATE weir::weir absl::strings)
+add_executable(weir-simulation sim/model_executor.cc sim/simulation.cc)
+target_link_libraries(weir-simulation PRIVATE weir weir_driver weir_executor absl::flags_parse)
+target_include_directories(weir-simulation PRIVATE ${PROJECT_SOURCE_DIR})
+add_test(NAME Simulation COMMAND weir-simulation --seeds=1000)
+
+add_executable(weir-test-job integration/sink_scenarios.cc integration/test_job.cc)
+target_link_libraries(weir-test-job PRIVATE weir::postgres absl::strings)
 
 add_executable(weir-bare-loop bench/bare_loop.cc)
 target_link_libraries(weir-bare-loop PRIVATE weir_common absl::flat_hash_map absl::flags_parse)

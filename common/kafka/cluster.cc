@@ -2,11 +2,24 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "common/kafka/rdkafka.h"
 #include "common/status.h"
 #include "weir/kafka_options.h"
 
 namespace weir::kafka {
+
+absl::Status CheckTopicName(const std::string& topic) {
+  const auto legal = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
+  };
+  if (!topic.empty() && topic.size() <= 249 && std::ranges::all_of(topic, legal))
+    return absl::OkStatus();
+  return Error(Code::kInvalidArgument,
+               "'{}' cannot name a topic; use letters, digits, '.', '_' and '-', and separate "
+               "topics with commas",
+               topic);
+}
 
 std::vector<TopicPartition> PartitionsOf(const Metadata& metadata) {
   std::vector<TopicPartition> partitions;
@@ -30,10 +43,11 @@ absl::Status CheckTopicId(const std::string& topic, const std::string& expected,
 }
 
 absl::Status TopicReplacedError(const std::string& topic) {
-  return Error(Code::kDataLoss,
-               "topic {} was deleted and created again, so the job's offsets mean nothing in it; "
-               "reset the job's position to read the new topic",
-               topic);
+  return Error(
+      Code::kDataLoss,
+      "topic {} was deleted and created again, so the job's offsets mean nothing in it; "
+      "move the job's position (see 'checkpoint reset' and --start_offsets) to read the new topic",
+      topic);
 }
 
 std::map<Endpoint, std::vector<TopicPartition>> GroupByLeader(

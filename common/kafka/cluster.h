@@ -60,6 +60,9 @@ class Cluster {
 absl::StatusOr<std::unique_ptr<Cluster>> MakeNativeCluster(const ClientConfig& config);
 absl::StatusOr<std::unique_ptr<Cluster>> MakeRdkafkaCluster(const ClientConfig& config);
 
+// Fails with InvalidArgument if Kafka would not take the name.
+absl::Status CheckTopicName(const std::string& topic);
+
 std::vector<TopicPartition> PartitionsOf(const Metadata& metadata);
 
 // Null if `metadata` does not have the partition.

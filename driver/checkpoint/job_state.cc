@@ -15,9 +15,7 @@ JobState::JobState(proto::Snapshot snapshot) : rest_(std::move(snapshot)) {
 
 absl::Status JobState::Apply(const proto::LogEntry& entry) {
   const int64_t next_plan = rest_.committed_batch() + rest_.unfinished_size() + 1;
-  if (entry.has_snapshot()) {
-    *this = JobState(entry.snapshot());
-  } else if (entry.has_plan() && entry.plan().batch() == next_plan) {
+  if (entry.has_plan() && entry.plan().batch() == next_plan) {
     for (const proto::Position& position : entry.plan().discovered()) {
       positions_.try_emplace(IdOf(position.source()), position);
     }

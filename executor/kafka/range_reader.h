@@ -71,7 +71,7 @@ inline absl::Status OutOfRangeError(const TopicPartition& source, Offset wanted,
   }
   return Error(Code::kDataLoss,
                "{} were deleted before the job read them; to go on without them, move the job's "
-               "position to offset {}",
+               "position to offset {} (see 'checkpoint reset' and --start_offsets)",
                OffsetRange{source, wanted, log_start}, log_start);
 }
 

@@ -38,12 +38,12 @@ need_toolchain() {
   need_packages g++ cmake ninja-build ccache mold pkg-config libabsl-dev libgrpc++-dev \
     libprotobuf-dev protobuf-compiler protobuf-compiler-grpc librdkafka-dev libspdlog-dev \
     libxxhash-dev libzstd-dev liblz4-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev \
-    nlohmann-json3-dev
+    nlohmann-json3-dev libsimdjson-dev libpq-dev
 }
 
 need_test_toolchain() {
   need_toolchain
-  need_packages libgtest-dev libgmock-dev default-jdk-headless
+  need_packages libgtest-dev libgmock-dev default-jdk-headless postgresql
 }
 
 # Makes $venv hold what tests/requirements.txt lists.
@@ -61,6 +61,14 @@ build() {
   shift
   (cd "$root" && cmake --preset "$preset" --log-level=WARNING >/dev/null &&
     cmake --build --preset "$preset" --parallel "$(nproc)" --target "$@") >&2
+}
+
+# run_harness FILE ARGUMENT...: builds all, and becomes that Python program in tests/.
+run_harness() {
+  need_test_toolchain
+  need_python
+  build release all
+  PYTHONPATH=$root/tests exec "$venv/bin/python" -u "$root/tests/$1" "${@:2}"
 }
 
 # listening HOST PORT

@@ -2,17 +2,21 @@
 
 import argparse
 import os
+import signal
 import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from confluent_kafka import Consumer, TopicPartition
+
 from harness import BIN
 from harness.kafka import Kafka, start_kafka
-from harness.processes import Jobs, Process, sum_counts
+from harness.processes import Jobs, Process, free_address, sum_counts
 
 PARTITIONS = 8
 WARM_UP_INTERVAL = 0.005  # A round that is not reported, while the broker's JVM compiles.
@@ -135,8 +139,63 @@ def backpressure(bench: Bench) -> None:
         print(f"  memory     {memory[0]:.0f} MB at batch 20, {memory[1]:.0f} MB at {len(batches)}")
 
 
+def recovery(bench: Bench) -> None:
+    kafka = bench.kafka
+    source, copy = kafka.topic(PARTITIONS), kafka.topic(PARTITIONS)
+    producer = kafka.producer(linger_ms=0)
+    consumer = Consumer(kafka.config | {"group.id": "bench", "fetch.wait.max.ms": 10})
+    consumer.assign([TopicPartition(copy, n, 0) for n in range(PARTITIONS)])
+
+    def time_to_mirror() -> float:
+        """Until a record sent now to each partition has reached a read_committed reader."""
+        began = time.monotonic()
+        for partition in range(PARTITIONS):
+            producer.produce(source, str(began), partition=partition)
+        producer.flush()
+        for _ in range(PARTITIONS):
+            message = consumer.poll(60)
+            assert message and message.value().decode() == str(began), "lost or duplicated"
+        return time.monotonic() - began
+
+    with bench.jobs("weir-mirror") as jobs:
+        addresses = [free_address(), free_address()]
+        flags = [f"--topics={source}", f"--output_topic={copy}", f"--checkpoint={jobs.folder}/c"]
+
+        def driver(turn: int) -> Process:
+            return jobs.driver(*flags, f"--listen={addresses[turn % 2]}")
+
+        def executor() -> Process:
+            return jobs.executor(f"--driver={','.join(addresses)}")
+
+        def strike(victim: Process, how: signal.Signals) -> float:
+            for _ in range(10):
+                time_to_mirror()
+            victim.signal(how)
+            seconds = time_to_mirror()
+            victim.kill()
+            return seconds
+
+        leader, executors = driver(0), [executor(), executor()]
+        times: dict[str, list[float]] = defaultdict(list)
+        for _ in range(3 * bench.runs):
+            times["an executor killed"].append(strike(executors.pop(0), signal.SIGKILL))
+            executors.append(executor())
+        faults = [signal.SIGKILL] * 3 * bench.runs + [signal.SIGSTOP] * bench.runs
+        for turn, how in enumerate(faults, start=1):
+            standby = driver(turn)
+            standby.await_log("standby")
+            name = "the driver " + ("killed" if how == signal.SIGKILL else "frozen")
+            times[name].append(strike(leader, how))
+            leader = standby
+    consumer.close()
+    print("Seconds until an exactly-once mirror's output resumes, with a lease of 5 s")
+    for name, seconds in times.items():
+        target = verdict(statistics.median(seconds), 1 if "executor" in name else 6)
+        print(f"  {name:19} {spread(seconds, 2)}; {target}")
+
+
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (throughput, overhead, backpressure)}
+    benchmarks = {run.__name__: run for run in (throughput, overhead, backpressure, recovery)}
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks), help="default: all")
     parser.add_argument("--records", type=int, default=10_000_000)

@@ -1,16 +1,26 @@
 """A throwaway Kafka cluster, seen through a client that is independent of Weir's."""
 
 import itertools
+import os
 import subprocess
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from signal import Signals
 from typing import Any
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from harness import BIN, ROOT, wait_for
+
+
+def _runs(pid: int) -> bool:
+    try:
+        return len(list(Path(f"/proc/{pid}/task").iterdir())) > 1  # A zombie has one thread left.
+    except OSError:
+        return False
 
 
 class Kafka:
@@ -107,6 +117,33 @@ class Kafka:
                         raise KafkaException(message.error())
         finally:
             consumer.close()
+
+    def signal(self, broker: int, number: Signals) -> None:
+        pid = int((self.folder / f"node-{broker}" / "pid").read_text())
+        os.kill(pid, number)
+        if number == Signals.SIGKILL:
+            wait_for(lambda: not _runs(pid), "the broker to die")
+
+    def revive(self) -> None:
+        """Restarts the brokers that died, and waits until every replica has caught up."""
+        subprocess.run([ROOT / "scripts/kafka", "revive", f"--dir={self.folder}"], check=True)
+
+        def in_sync() -> bool:
+            try:
+                topics = self.admin.list_topics(timeout=5).topics.values()
+            except KafkaException:
+                return False
+            return all(len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values())
+
+        wait_for(in_sync, "the replicas", timeout=180)
+
+    def disturb(self, broker: int, number: Signals, seconds: float) -> None:
+        """Kills or freezes a broker, and brings it back."""
+        self.signal(broker, number)
+        time.sleep(seconds)
+        if number == Signals.SIGSTOP:
+            self.signal(broker, Signals.SIGCONT)
+        self.revive()
 
     def java(self, *arguments: str, text: str = "") -> None:
         """Runs KafkaTool.java."""

@@ -1,22 +1,29 @@
 """Weir's processes, with their output in files."""
 
 import json
+import os
 import re
 import signal
 import socket
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from harness import BIN, wait_for
 
+# Below those that the system hands to clients, which could take one between a restart's two halves.
+_PORTS = iter(range(20_000 + os.getpid() % 16 * 500, 29_000))
+
 
 def free_address() -> str:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return f"127.0.0.1:{port}"
+    raise OSError("no free port")
 
 
 def whole_lines(path: Path) -> list[str]:

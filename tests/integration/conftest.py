@@ -4,6 +4,7 @@ import random
 import pytest
 
 from harness.kafka import start_kafka
+from harness.postgres import start_postgres
 from harness.processes import Jobs
 
 
@@ -11,6 +12,12 @@ from harness.processes import Jobs
 def kafka(tmp_path_factory):
     with start_kafka(tmp_path_factory.mktemp("kafka"), brokers=3) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with start_postgres() as server:
+        yield server
 
 
 @pytest.fixture

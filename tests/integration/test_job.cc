@@ -13,6 +13,7 @@
 #include "absl/flags/flag.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "sink_scenarios.h"
 #include "weir/weir.h"
 
 ABSL_FLAG(std::string, scenario, "dump", "Which job to run.");
@@ -102,17 +103,19 @@ void Operators(Job& job) {
   });
 }
 
-// A value of "throw" always throws and "once" throws once. "hold" makes the file "held", and waits
-// for the file "release".
+// Adds this process to the file "held", and waits for the file "release".
+void Hold() {
+  std::ofstream(File("held"), std::ios::app) << getpid() << '\n';
+  while (!std::filesystem::exists(File("release"))) absl::SleepFor(absl::Milliseconds(5));
+}
+
+// A value of "throw" always throws, "once" throws once, and "hold" holds.
 std::string_view Obey(const Record& record) {
   const std::string_view value = record.value();
   if (value == "throw" || (value == "once" && std::filesystem::create_directory(File("threw")))) {
     throw std::runtime_error("this record is no good");
   }
-  if (value == "hold") {
-    std::ofstream(File("held"), std::ios::app) << getpid() << '\n';
-    while (!std::filesystem::exists(File("release"))) absl::SleepFor(absl::Milliseconds(5));
-  }
+  if (value == "hold") Hold();
   return value;
 }
 
@@ -145,6 +148,8 @@ void Build(Job& job) {
        [](Job& j) { Input(j).Repartition(4).Map(Describe).Write("out", ConsoleSink()); }},
       {"obey", [](Job& j) { Input(j).Map(Obey).CountByValue().Write("out", ConsoleSink()); }},
       {"by_pid", [](Job& j) { Input(j).Write(absl::StrCat("out", getpid()), ConsoleSink()); }},
+      {"origins", [](Job& j) { WriteOrigins(Input(j), Hold); }},
+      {"upsert", [](Job& j) { UpsertRecords(Input(j)); }},
       {"operators", Operators},
       {"slow", Slow},
       {"capped", Capped},

@@ -13,7 +13,9 @@
 
 #include "weir/batch.h"          // IWYU pragma: export
 #include "weir/fields.h"         // IWYU pragma: export
+#include "weir/file_sink.h"      // IWYU pragma: export
 #include "weir/kafka_options.h"  // IWYU pragma: export
+#include "weir/kafka_sink.h"     // IWYU pragma: export
 #include "weir/record.h"         // IWYU pragma: export
 #include "weir/stream.h"         // IWYU pragma: export
 

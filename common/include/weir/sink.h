@@ -90,7 +90,8 @@ class Sink {
   virtual ~Sink() = default;
 
   // Called on the driver at start. Returns a phrase for the log that says where rows go and under
-  // which guarantee. InvalidArgument ends the job as bad usage, and any other error as a failure.
+  // which guarantee. InvalidArgument ends the job as bad usage, and any other error as a failure,
+  // except Unavailable in a job that resumes from a checkpoint.
   virtual absl::StatusOr<std::string> Describe(const OutputInfo& output) const = 0;
 
   // Called on an executor. Shuts out the lane's earlier writers, and only then reads which batch

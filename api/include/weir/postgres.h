@@ -1,0 +1,97 @@
+// PostgreSQL as a sink and as an offset store. Link to weir::postgres.
+//
+// A `connection` is a libpq connection string or URI, and what it leaves out comes from PGHOST and
+// the like. Keep passwords in a password file, since a job's flags travel to its executors. Names
+// of tables and columns are taken as they are, case included; a table may be "schema.table".
+
+#ifndef WEIR_POSTGRES_H_
+#define WEIR_POSTGRES_H_
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "weir/batch.h"
+#include "weir/internal/format.h"
+#include "weir/offset_store.h"
+#include "weir/sink.h"
+
+struct pg_conn;  // libpq's PGconn.
+
+namespace weir {
+
+namespace internal {
+
+// A row's members as text, with nested pairs, tuples and structs laid out flat.
+struct SqlRow {
+  template <typename T>
+  SqlRow(const T& row) {  // NOLINT(google-explicit-constructor): rows convert at the sink.
+    Add(row);
+  }
+
+  template <typename T>
+  void Add(const T& value) {
+    if constexpr (HasFields<T>) {
+      Add(Codec<T>::Tie(value));
+    } else if constexpr (TupleLike<T>) {
+      std::apply([this](const auto&... member) { (this->Add(member), ...); }, value);
+    } else if constexpr (requires {
+                           *value;
+                           value.has_value();
+                         }) {
+      value.has_value() ? Add(*value) : void(values.emplace_back());
+    } else {
+      AppendText(value, values.emplace_back().emplace());
+    }
+  }
+
+  std::vector<std::optional<std::string>> values;
+};
+
+}  // namespace internal
+
+struct PostgresSinkOptions {
+  std::string connection{};
+  std::string table;                 // It must exist.
+  std::vector<std::string> columns;  // One for each member of a row.
+  // Empty to append. Otherwise the columns of a unique index: a row replaces the one that has its
+  // key, and the last of a lane's rows wins.
+  std::vector<std::string> upsert_key{};
+};
+
+// Takes a pair, a tuple, a struct with Fields, or one value. An empty optional is NULL. Strings go
+// to a bytea column as they are, and to any other as text for the server to read.
+//
+// It keeps one connection for each lane, and its markers in the table weir_lanes, which it creates.
+// With a checkpoint it is exactly-once, and without one at-least-once. A row that the server
+// refuses fails the job.
+std::shared_ptr<Sink<internal::SqlRow>> PostgresSink(PostgresSinkOptions options);
+
+// Keeps one input's positions in a table, which it creates. They only ever move forwards.
+// Thread-safe.
+class PostgresOffsetStore : public OffsetStore {
+ public:
+  struct Options {
+    std::string connection{};
+    std::string name;  // Tells this input's rows from those of others in the table.
+    std::string table = "weir_offsets";
+  };
+
+  // Connects when first used.
+  static std::shared_ptr<PostgresOffsetStore> Create(Options options);
+
+  // Exactly-once with no checkpoint, for a job with this one input. Calls `write` inside a
+  // transaction that also moves the positions to the batch's end, or does nothing if they are there
+  // already. Call it at most once a batch, from any process. If another run of the job has stored
+  // part of the batch, it fails with Aborted, and a restart puts that right.
+  virtual absl::Status Transact(const Batch& batch,
+                                const std::function<absl::Status(pg_conn*)>& write) = 0;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_POSTGRES_H_

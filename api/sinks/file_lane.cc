@@ -1,0 +1,189 @@
+#include "api/sinks/file_lane.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "common/clock.h"
+#include "common/hash.h"
+#include "common/status.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kBufferBytes = 256 << 10;
+
+// The numbers in a name such as "data-3-7-12", or none if it is not of that kind.
+std::vector<int64_t> NumbersIn(const std::string& name, std::string_view kind) {
+  const std::vector<std::string> parts = absl::StrSplit(name, '-');
+  if (parts.front() != kind) return {};
+  std::vector<int64_t> numbers(parts.size() - 1);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (!absl::SimpleAtoi(parts[i + 1], &numbers[i])) return {};
+  }
+  return numbers;
+}
+
+// A file that is gone has been moved by another writer of the lane.
+absl::Status Replaced(const absl::Status& status) {
+  if (!absl::IsNotFound(status)) return status;
+  return Error(Code::kUnavailable, "another writer has taken the lane: {}", status);
+}
+
+}  // namespace
+
+std::optional<FileLane::Marker> FileLane::Marker::Parse(const std::string& name) {
+  const std::vector<int64_t> n = NumbersIn(name, "v1");
+  if (n.size() != 7) return std::nullopt;
+  return Marker{{Epoch(n[0]), n[1]}, BatchId(n[2]), {{Epoch(n[3]), n[4]}, BatchId(n[5])}, n[6]};
+}
+
+std::string FileLane::Marker::Name() const {
+  return fmt::format("v1-{}-{}-{}-{}-{}-{}-{}", owner.epoch, owner.sequence, batch,
+                     data.writer.epoch, data.writer.sequence, data.first_batch, length);
+}
+
+FileLane::FileLane(FileSinkOptions options, Lane lane, std::string extension)
+    : options_(std::move(options)),
+      lane_(std::move(lane)),
+      extension_(std::move(extension)),
+      folder_(Path(options_.directory) / ".weir" /
+              fmt::format("{}-{}-{}", lane_.output.job_id, lane_.output.name, lane_.index)) {}
+
+Path FileLane::PathOf(const DataId& id) const {
+  return folder_ /
+         fmt::format("data-{}-{}-{}", id.writer.epoch, id.writer.sequence, id.first_batch);
+}
+
+// The folder appears with its marker in it, so two new writers cannot each make one.
+absl::Status FileLane::Create() {
+  const Path draft = folder_.native() + "." + RandomId();
+  WEIR_RETURN_IF_ERROR(CreateFolders(draft));
+  WEIR_RETURN_IF_ERROR(OpenFile(draft / Marker().Name(), O_WRONLY | O_CREAT).status());
+  WEIR_RETURN_IF_ERROR(SyncFolder(draft));
+  const absl::Status placed = RenameFile(draft, folder_);
+  if (absl::IsAlreadyExists(placed)) return RemoveFile(draft);
+  return placed.ok() ? SyncFolder(folder_.parent_path()) : placed;
+}
+
+absl::Status FileLane::Open() {
+  if (absl::IsNotFound(ListFolder(folder_).status())) WEIR_RETURN_IF_ERROR(Create());
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
+  int markers = 0;
+  for (const std::string& name : names) {
+    if (const std::optional<Marker> marker = Marker::Parse(name)) {
+      marker_ = *marker;
+      ++markers;
+    }
+  }
+  if (markers != 1) {
+    // A listing can miss, or see twice, a file that is being renamed.
+    return Error(Code::kUnavailable, "{} has {} markers that this version can read, and needs one",
+                 folder_.native(), markers);
+  }
+  if (marker_.owner > lane_.token) {
+    return Error(Code::kFailedPrecondition,
+                 "{} belongs to a later run of the job; is the checkpoint an old copy?",
+                 folder_.native());
+  }
+  Marker mine = marker_;
+  mine.owner = lane_.token;
+  if (!lane_.output.resumable && marker_.owner.epoch != mine.owner.epoch) mine.batch = BatchId();
+  WEIR_RETURN_IF_ERROR(Advance(mine));
+  WEIR_RETURN_IF_ERROR(Replaced(Recover()));
+
+  for (const std::string& name : names) {
+    const std::vector<int64_t> n = NumbersIn(name, "data");
+    if (n.size() == 3 && FencingToken{Epoch(n[0]), n[1]} < lane_.token) {
+      WEIR_RETURN_IF_ERROR(RemoveFile(folder_ / name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The last writer may be frozen with the file open, and append to it when it wakes. So what
+// becomes visible is a copy. Should that writer publish too, it is the same bytes to the same name.
+absl::Status FileLane::Recover() {
+  const Path path = PathOf(marker_.data);
+  const absl::StatusOr<Fd> old = OpenFile(path, O_RDONLY);
+  if (absl::IsNotFound(old.status())) return SyncFolder(options_.directory);  // It was published.
+  WEIR_RETURN_IF_ERROR(old.status());
+  const Path copy_path = PathOf({lane_.token, BatchId()});
+  WEIR_ASSIGN_OR_RETURN(const Fd copy, OpenFile(copy_path, O_WRONLY | O_CREAT | O_TRUNC));
+  for (auto left = static_cast<size_t>(marker_.length); left > 0;) {
+    const ssize_t count = copy_file_range(old->get(), nullptr, copy.get(), nullptr, left, 0);
+    if (count < 0) return FileError("copy", path);
+    if (count == 0) return Error(Code::kDataLoss, "{} has lost committed rows", path.native());
+    left -= static_cast<size_t>(count);
+  }
+  WEIR_RETURN_IF_ERROR(SyncFile(copy, copy_path));
+  WEIR_RETURN_IF_ERROR(RenameFile(copy_path, path));
+  return Publish();
+}
+
+absl::Status FileLane::Advance(const Marker& next) {
+  WEIR_RETURN_IF_ERROR(Replaced(RenameFile(folder_ / marker_.Name(), folder_ / next.Name())));
+  marker_ = next;
+  return SyncFolder(folder_);
+}
+
+std::optional<BatchId> FileLane::stored_batch() const {
+  return marker_.batch == BatchId() ? std::nullopt : std::optional(marker_.batch);
+}
+
+absl::Status FileLane::Begin(BatchId batch) {
+  if (file_.valid()) return absl::OkStatus();
+  data_ = {lane_.token, batch};
+  length_ = 0;
+  begun_ = Now();
+  WEIR_ASSIGN_OR_RETURN(file_, OpenFile(PathOf(data_), O_WRONLY | O_CREAT | O_EXCL));
+  // The marker must never be durable while the file that it names is not.
+  return SyncFolder(folder_);
+}
+
+absl::Status FileLane::AppendLine(std::string_view line) {
+  buffer_.append(line).push_back('\n');
+  return buffer_.size() < kBufferBytes ? absl::OkStatus() : Flush();
+}
+
+absl::Status FileLane::Flush() {
+  WEIR_RETURN_IF_ERROR(WriteAll(file_.get(), buffer_, PathOf(data_)));
+  length_ += std::ssize(buffer_);
+  buffer_.clear();
+  return absl::OkStatus();
+}
+
+absl::Status FileLane::Commit(BatchId batch) {
+  WEIR_RETURN_IF_ERROR(Flush());
+  WEIR_RETURN_IF_ERROR(SyncFile(file_, PathOf(data_)));
+  WEIR_RETURN_IF_ERROR(Advance({lane_.token, batch, data_, length_}));
+  return PublishIfDue();
+}
+
+absl::Status FileLane::PublishIfDue() {
+  const bool due = length_ >= options_.roll_bytes || Now() - begun_ >= options_.roll_age;
+  return file_.valid() && due ? Replaced(Publish()) : absl::OkStatus();
+}
+
+// A lane's names sort in the order that they were written.
+absl::Status FileLane::Publish() {
+  file_ = Fd();
+  const std::string name = fmt::format(
+      "{}-{}-{:04}-{:06}-{:012}.{}", lane_.output.name, lane_.output.job_id.substr(0, 12),
+      lane_.index, marker_.data.writer.epoch.value(), marker_.data.first_batch.value(), extension_);
+  WEIR_RETURN_IF_ERROR(RenameFile(PathOf(marker_.data), Path(options_.directory) / name));
+  WEIR_RETURN_IF_ERROR(SyncFolder(options_.directory));
+  return SyncFolder(folder_);
+}
+
+absl::Status FileLane::Close() {
+  if (file_.valid()) WEIR_RETURN_IF_ERROR(Replaced(Publish()));
+  // With no checkpoint, no later run has a use for the marker.
+  return lane_.output.resumable ? absl::OkStatus() : RemoveFile(folder_);
+}
+
+}  // namespace weir

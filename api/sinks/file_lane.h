@@ -1,0 +1,72 @@
+#ifndef WEIR_API_SINKS_FILE_LANE_H_
+#define WEIR_API_SINKS_FILE_LANE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "common/file.h"
+#include "weir/file_sink.h"
+
+namespace weir {
+
+// The files of one lane, with LaneWriter's contract. docs/formats.md describes them.
+//
+// The lane's whole state is the name of one empty file, its marker. Every change renames that file,
+// which fails for a writer that has been replaced, since the name it knows is gone.
+class FileLane {
+ public:
+  FileLane(FileSinkOptions options, Lane lane, std::string extension);
+
+  // Takes the lane over, and makes visible what its last writer had committed.
+  absl::Status Open();
+
+  std::optional<BatchId> stored_batch() const;
+  absl::Status Begin(BatchId batch);
+  absl::Status AppendLine(std::string_view line);
+  absl::Status Commit(BatchId batch);
+  absl::Status PublishIfDue();
+  absl::Status Close();
+
+ private:
+  // Tells a hidden file from those of every other writer.
+  struct DataId {
+    FencingToken writer;
+    BatchId first_batch;
+  };
+
+  struct Marker {
+    FencingToken owner;
+    BatchId batch;  // Zero if none.
+    DataId data;
+    int64_t length = 0;  // How much of the data is committed.
+
+    static std::optional<Marker> Parse(const std::string& name);
+    std::string Name() const;
+  };
+
+  absl::Status Create();
+  absl::Status Advance(const Marker& next);
+  absl::Status Recover();
+  absl::Status Flush();
+  absl::Status Publish();
+  Path PathOf(const DataId& id) const;
+
+  const FileSinkOptions options_;
+  const Lane lane_;
+  const std::string extension_;
+  const Path folder_;
+  Marker marker_;
+
+  Fd file_;  // Valid while there are rows that are not yet visible.
+  DataId data_;
+  int64_t length_ = 0;
+  absl::Time begun_;
+  std::string buffer_;
+};
+
+}  // namespace weir
+
+#endif  // WEIR_API_SINKS_FILE_LANE_H_

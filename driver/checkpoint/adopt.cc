@@ -1,0 +1,76 @@
+#include "driver/checkpoint/adopt.h"
+
+#include <algorithm>
+#include <set>
+
+#include "common/hash.h"
+#include "common/status.h"
+
+namespace weir::driver {
+namespace {
+
+constexpr int kDefaultLanes = 8;
+constexpr const char* kRemedy =
+    "run the earlier code and flags once more, and stop them with SIGTERM or --drain";
+
+absl::Status CheckInputs(const JobState& stored, const Topology& topology) {
+  const std::vector<const KafkaOptions*> inputs = topology.inputs();
+  const auto gone = [&inputs](const std::string& name) {
+    return std::ranges::count(inputs, name, &KafkaOptions::name) == 0;
+  };
+  for (const KafkaOptions* input : inputs) {
+    if (!OffsetsOf(stored.positions(), input->name).empty()) continue;
+    for (const auto& [id, position] : stored.positions()) {
+      if (!gone(id.input) || !Reads(*input, id.partition.topic)) continue;
+      return Error(Code::kFailedPrecondition,
+                   "the checkpoint knows topic {0} under the input name '{1}', and '{2}' would "
+                   "start it over; name the input '{1}'",
+                   id.partition.topic, id.input, input->name);
+    }
+  }
+  if (const proto::BatchPlan* plan = stored.unfinished()) {
+    for (const proto::Slice& slice : plan->slices()) {
+      if (!gone(slice.source().input())) continue;
+      return Error(Code::kFailedPrecondition,
+                   "batch {} is unfinished and reads input '{}', which this code lacks; {}",
+                   plan->batch(), slice.source().input(), kRemedy);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+proto::Snapshot NewJob(const std::string& id, const Settings& settings) {
+  proto::Snapshot snapshot;
+  snapshot.set_job_id(id);
+  snapshot.set_key_groups(kKeyGroups);
+  snapshot.set_lanes(static_cast<uint32_t>(settings.lanes.value_or(kDefaultLanes)));
+  return snapshot;
+}
+
+absl::StatusOr<proto::Snapshot> Adopt(const JobState& stored, const Topology& topology) {
+  proto::Snapshot snapshot = stored.ToSnapshot();
+  if (snapshot.key_groups() != kKeyGroups) {
+    return Error(Code::kFailedPrecondition,
+                 "the checkpoint has {} key groups and this program {}; use the Weir that wrote it",
+                 snapshot.key_groups(), kKeyGroups);
+  }
+  WEIR_RETURN_IF_ERROR(CheckInputs(stored, topology));
+
+  // Open lanes may hold part of a batch, or rows that are not yet visible. That stays true of an
+  // output that is missing from this code, so its layout is kept in case it comes back.
+  auto& layouts = *snapshot.mutable_output_layouts();
+  if (!stored.lanes_open()) layouts.clear();
+  for (const auto& [name, layout] : topology.OutputLayouts()) {
+    const std::string& before = layouts.insert({name, layout}).first->second;
+    if (before == layout) continue;
+    return Error(Code::kFailedPrecondition,
+                 "output '{}' is now partitioned as {}, and was left half-written as {}; {}", name,
+                 layout, before, kRemedy);
+  }
+  snapshot.set_lanes(topology.lanes());
+  return snapshot;
+}
+
+}  // namespace weir::driver

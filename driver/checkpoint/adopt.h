@@ -1,0 +1,23 @@
+// Joining what a checkpoint holds to the code that is about to run.
+
+#ifndef WEIR_DRIVER_CHECKPOINT_ADOPT_H_
+#define WEIR_DRIVER_CHECKPOINT_ADOPT_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/settings.h"
+#include "common/topology.h"
+#include "driver/checkpoint/job_state.h"
+
+namespace weir::driver {
+
+proto::Snapshot NewJob(const std::string& id, const Settings& settings);
+
+// Returns the state with this topology's lanes and outputs. Fails with FailedPrecondition if the
+// change could lose or repeat rows.
+absl::StatusOr<proto::Snapshot> Adopt(const JobState& stored, const Topology& topology);
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_CHECKPOINT_ADOPT_H_

@@ -1,0 +1,147 @@
+#include "driver/checkpoint/checkpoint.h"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+#include <vector>
+
+#include "common/hash.h"
+#include "common/status.h"
+#include "driver/checkpoint/log_format.h"
+
+namespace weir::driver {
+namespace {
+
+constexpr std::string_view kLease = "lease-";
+constexpr std::string_view kLog = "log-";
+constexpr std::string_view kDraft = "draft-";
+constexpr size_t kMinRoom = 256 << 10;
+
+std::string NameOf(std::string_view prefix, Epoch epoch) {
+  return fmt::format("{}{:010}", prefix, epoch.value());
+}
+
+// Only a draft has more after its number, so a copy such as "log-0000000007.bak" is left alone.
+std::optional<Epoch> EpochOf(std::string_view prefix, const std::string& name) {
+  int64_t number = 0;
+  if (!name.starts_with(prefix)) return std::nullopt;
+  std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number);
+  const std::string plain = NameOf(prefix, Epoch(number));
+  if (prefix == kDraft ? !name.starts_with(plain) : name != plain) return std::nullopt;
+  return Epoch(number);
+}
+
+std::optional<Epoch> Highest(std::string_view prefix, const std::vector<std::string>& names) {
+  std::optional<Epoch> highest;
+  for (const std::string& name : names) highest = std::max(highest, EpochOf(prefix, name));
+  return highest;
+}
+
+absl::Status Damaged(const Path& path, std::string_view how) {
+  return Error(Code::kDataLoss,
+               "the checkpoint is damaged: {}: {}; restore the folder from a copy, or start a new "
+               "checkpoint at --start_offsets",
+               path.native(), how);
+}
+
+}  // namespace
+
+std::string LeaseName(Epoch epoch) { return NameOf(kLease, epoch); }
+
+absl::StatusOr<Epoch> LatestEpoch(Directory& directory) {
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, directory.List());
+  return std::max(Highest(kLease, names), Highest(kLog, names)).value_or(Epoch());
+}
+
+absl::StatusOr<std::optional<JobState>> ReadCheckpoint(Directory& directory) {
+  // A driver that is taking over may move the log between the listing and the reading.
+  for (int tries = 0; tries < 10; ++tries) {
+    WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, directory.List());
+    const std::optional<Epoch> latest = Highest(kLog, names);
+    if (!latest && !Highest(kLease, names)) return std::nullopt;
+    if (!latest) continue;
+    const std::string name = NameOf(kLog, *latest);
+    const absl::StatusOr<std::string> bytes = directory.Read(name);
+    if (absl::IsNotFound(bytes.status())) continue;
+    WEIR_RETURN_IF_ERROR(bytes.status());
+    absl::StatusOr<JobState> state = DecodeLog(*bytes);
+    const Path path = directory.path() / name;
+    if (absl::IsDataLoss(state.status())) return Damaged(path, ToText(state.status()));
+    WEIR_RETURN_IF_ERROR(Annotate(state.status(), "cannot use the checkpoint " + path.native()));
+    return *std::move(state);
+  }
+  return Damaged(directory.path(), "it has been used, but its log file is missing");
+}
+
+absl::StatusOr<Checkpoint> Checkpoint::Claim(Directory& directory, Epoch latest,
+                                             const proto::Snapshot& fresh) {
+  // A log comes before any lease, so a lease without one always means that the log was lost.
+  if (latest == Epoch()) {
+    WEIR_ASSIGN_OR_RETURN(const std::optional<JobState> stored, ReadCheckpoint(directory));
+    Checkpoint first(directory, latest);
+    if (!stored) WEIR_RETURN_IF_ERROR(first.Confirm(first.WriteLog(fresh)));
+  }
+  Checkpoint self(directory, latest + 1);
+  const absl::Status created = directory.Create(LeaseName(self.epoch_)).status();
+  if (absl::IsAlreadyExists(created)) return absl::AbortedError("another driver was quicker");
+  WEIR_RETURN_IF_ERROR(self.Confirm(created.ok() ? directory.Sync() : created));
+  WEIR_RETURN_IF_ERROR(self.RemoveEarlier(kLease));
+  WEIR_RETURN_IF_ERROR(self.RemoveEarlier(kDraft));
+  WEIR_ASSIGN_OR_RETURN(std::optional<JobState> state, ReadCheckpoint(directory));
+  if (!state) return Damaged(directory.path(), "its files have been removed");
+  self.inherited_ = *std::move(state);
+  return self;
+}
+
+absl::Status Checkpoint::Rewrite(const proto::Snapshot& snapshot) {
+  WEIR_RETURN_IF_ERROR(Confirm(WriteLog(snapshot)));
+  return RemoveEarlier(kLog);
+}
+
+absl::Status Checkpoint::WriteLog(const proto::Snapshot& snapshot) {
+  const std::string draft = NameOf(kDraft, epoch_) + "-" + RandomId();
+  const std::string bytes = EncodeLog(snapshot);
+  room_ = std::max(kMinRoom, 8 * bytes.size());
+  WEIR_ASSIGN_OR_RETURN(log_, directory_->Create(draft));
+  WEIR_RETURN_IF_ERROR(log_->Append(bytes));
+  WEIR_RETURN_IF_ERROR(log_->Sync());
+  WEIR_RETURN_IF_ERROR(directory_->Rename(draft, NameOf(kLog, epoch_)));
+  return directory_->Sync();
+}
+
+absl::Status Checkpoint::Append(const JobState& before, const proto::LogEntry& entry) {
+  if (room_ == 0) WEIR_RETURN_IF_ERROR(Rewrite(before.ToSnapshot()));
+  const std::string bytes = EncodeEntry(entry);
+  room_ -= std::min(room_, bytes.size());
+  const absl::Status written = log_->Append(bytes);
+  return Confirm(written.ok() ? log_->Sync() : written);
+}
+
+// Being replaced also explains a failed write, since a successor removes this epoch's files.
+absl::Status Checkpoint::Confirm(const absl::Status& write) {
+  WEIR_RETURN_IF_ERROR(CheckStillInCharge());
+  if (write.ok()) return write;
+  return Error(write.code(),
+               "cannot write the checkpoint: {}; mend that and start again, and the "
+               "job resumes where it was",
+               write);
+}
+
+absl::Status Checkpoint::CheckStillInCharge() {
+  WEIR_ASSIGN_OR_RETURN(const Epoch latest, LatestEpoch(*directory_));
+  if (latest < epoch_) return Damaged(directory_->path(), "its files have been removed");
+  if (latest == epoch_) return absl::OkStatus();
+  return Error(Code::kAborted, "another driver has taken over the checkpoint {}",
+               directory_->path().native());
+}
+
+absl::Status Checkpoint::RemoveEarlier(std::string_view prefix) {
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, directory_->List());
+  for (const std::string& name : names) {
+    if (EpochOf(prefix, name).value_or(epoch_) < epoch_)
+      WEIR_RETURN_IF_ERROR(directory_->Remove(name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace weir::driver

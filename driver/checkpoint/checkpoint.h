@@ -1,0 +1,68 @@
+// A job's state in a folder, with one writer at a time. docs/formats.md describes the files.
+//
+// A driver takes charge by creating the next epoch's lease, and only then reads the log. It acts
+// on an entry only after syncing it and then seeing no later lease. So whatever one driver has
+// acted on, the next has read, however long either is frozen at whatever point.
+
+#ifndef WEIR_DRIVER_CHECKPOINT_CHECKPOINT_H_
+#define WEIR_DRIVER_CHECKPOINT_CHECKPOINT_H_
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "driver/checkpoint/directory.h"
+#include "driver/checkpoint/job_state.h"
+#include "weir/ids.h"
+
+namespace weir::driver {
+
+std::string LeaseName(Epoch epoch);
+
+// That of the last driver to take charge, or zero.
+absl::StatusOr<Epoch> LatestEpoch(Directory& directory);
+
+// Changes nothing, and is safe while a driver runs. Empty if the folder holds no checkpoint.
+absl::StatusOr<std::optional<JobState>> ReadCheckpoint(Directory& directory);
+
+// The writer of one epoch. For one thread. Every call fails with Aborted once a later epoch has
+// begun, and after any failure the object is good for nothing.
+class Checkpoint {
+ public:
+  // Begins the epoch after `latest`. An empty folder starts from `fresh`. `directory` must outlive
+  // the result.
+  static absl::StatusOr<Checkpoint> Claim(Directory& directory, Epoch latest,
+                                          const proto::Snapshot& fresh);
+
+  Epoch epoch() const { return epoch_; }
+
+  // The state that the earlier epochs left.
+  const JobState& inherited() const { return inherited_; }
+
+  // Replaces all that is stored. Call it before the first Append().
+  absl::Status Rewrite(const proto::Snapshot& snapshot);
+
+  // Makes the entry durable. `before` is the state that it applies to.
+  absl::Status Append(const JobState& before, const proto::LogEntry& entry);
+
+  absl::Status CheckStillInCharge();
+
+ private:
+  Checkpoint(Directory& directory, Epoch epoch) : directory_(&directory), epoch_(epoch) {}
+
+  absl::Status WriteLog(const proto::Snapshot& snapshot);
+  absl::Status Confirm(const absl::Status& write);
+  absl::Status RemoveEarlier(std::string_view prefix);
+
+  Directory* directory_;
+  Epoch epoch_;
+  JobState inherited_;
+  std::unique_ptr<AppendFile> log_;
+  size_t room_ = 0;  // What may be appended before the log is rewritten.
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_CHECKPOINT_CHECKPOINT_H_

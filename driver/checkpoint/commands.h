@@ -1,0 +1,22 @@
+// `JOB checkpoint show` and `JOB checkpoint reset`.
+
+#ifndef WEIR_DRIVER_CHECKPOINT_COMMANDS_H_
+#define WEIR_DRIVER_CHECKPOINT_COMMANDS_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/job_definition.h"
+
+namespace weir::driver {
+
+// Returns the stored position as JSON.
+absl::StatusOr<std::string> ShowCheckpoint(const Settings& settings);
+
+// Moves the partitions in --start_offsets and, if `to_start`, all others of --topics (or of the
+// whole checkpoint) to --start. Fails if a driver is running. Does not use the job's graph.
+absl::Status ResetCheckpoint(const JobDefinition& job, bool to_start);
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_CHECKPOINT_COMMANDS_H_

@@ -1,0 +1,105 @@
+#include "driver/checkpoint/log_format.h"
+
+#include <optional>
+
+#include "common/hash.h"
+#include "common/status.h"
+#include "weir/internal/bytes.h"
+
+namespace weir::driver {
+namespace {
+
+using internal::AppendBigEndian;
+using internal::ByteReader;
+
+constexpr std::string_view kMagic = "WEIRLOG\n";
+constexpr char kEndMark = '\n';
+constexpr size_t kSectorBytes = 512;
+
+struct Frame {
+  bool length_ok = false;
+  uint32_t length = 0;
+  uint32_t crc = 0;
+  std::string_view rest;  // All that follows the three numbers.
+
+  explicit Frame(std::string_view bytes) {
+    ByteReader in(bytes);
+    length = in.BigEndian<uint32_t>();
+    length_ok = in.BigEndian<uint32_t>() == Crc32c(bytes.substr(0, 4));
+    crc = in.BigEndian<uint32_t>();
+    length_ok &= in.ok();
+    rest = in.rest();
+  }
+
+  bool HasPayloadOf(size_t size) const {
+    return size < rest.size() && rest[size] == kEndMark && Crc32c(rest.substr(0, size)) == crc;
+  }
+  bool whole() const { return length_ok && HasPayloadOf(length); }
+};
+
+// Each entry is synced before the next is written, so only the last can be torn: cut short, or
+// with sectors that never reached the disk. An entry that was written in full and then changed may
+// have been acted on, and must not be mistaken for that.
+bool IsTorn(std::string_view tail) {
+  for (size_t start = 1; start < tail.size(); ++start) {
+    if (Frame(tail.substr(start)).whole()) return false;
+  }
+  const Frame frame(tail);
+  if (!frame.length_ok) return frame.rest.size() < 2 || !frame.HasPayloadOf(frame.rest.size() - 1);
+  if (frame.rest.size() <= frame.length) return true;
+  return frame.rest.size() == frame.length + size_t{1} &&
+         (tail.back() == '\0' || tail.find(std::string(kSectorBytes, '\0')) != std::string::npos);
+}
+
+}  // namespace
+
+std::string EncodeLog(const proto::Snapshot& snapshot) {
+  std::string bytes(kMagic);
+  AppendBigEndian(kLogVersion, bytes);
+  proto::LogEntry entry;
+  *entry.mutable_snapshot() = snapshot;
+  return bytes + EncodeEntry(entry);
+}
+
+std::string EncodeEntry(const proto::LogEntry& entry) {
+  const std::string payload = entry.SerializeAsString();
+  std::string bytes;
+  AppendBigEndian(static_cast<uint32_t>(payload.size()), bytes);
+  AppendBigEndian(Crc32c(bytes), bytes);
+  AppendBigEndian(Crc32c(payload), bytes);
+  return bytes + payload + kEndMark;
+}
+
+absl::StatusOr<JobState> DecodeLog(std::string_view bytes) {
+  ByteReader header(bytes);
+  const bool is_log = header.Take(kMagic.size()) == kMagic;
+  const auto version = header.BigEndian<uint32_t>();
+  if (!is_log || version == 0) return absl::DataLossError("its header is missing or damaged");
+  if (version > kLogVersion) {
+    return Error(Code::kFailedPrecondition,
+                 "it is in format {}, which is newer than this program's {}; run a build of the "
+                 "job with a newer Weir",
+                 version, kLogVersion);
+  }
+  std::optional<JobState> state;
+  for (std::string_view left = header.rest(); !left.empty() || !state;) {
+    const Frame frame(left);
+    // The snapshot was synced before the file got its name, so it is never torn.
+    if (!frame.whole() && state && IsTorn(left)) break;
+    proto::LogEntry entry;
+    if (!frame.whole() ||
+        !entry.ParseFromArray(frame.rest.data(), static_cast<int>(frame.length)) ||
+        entry.has_snapshot() == state.has_value()) {
+      return Error(Code::kDataLoss, "the entry at byte {} is damaged", bytes.size() - left.size());
+    }
+    if (state) {
+      WEIR_RETURN_IF_ERROR(state->Apply(entry));
+    } else {
+      state.emplace(entry.snapshot());
+    }
+    left = frame.rest.substr(frame.length + size_t{1});
+  }
+  return *std::move(state);
+}
+
+}  // namespace weir::driver

@@ -1,0 +1,15 @@
+#ifndef WEIR_TESTS_INTEGRATION_SINK_SCENARIOS_H_
+#define WEIR_TESTS_INTEGRATION_SINK_SCENARIOS_H_
+
+#include <functional>
+
+#include "weir/weir.h"
+
+// Writes each record's partition and offset to every sink that has a flag. `hold` is called where
+// --gate says, between two of a task's commits.
+void WriteOrigins(const weir::Stream<weir::Record>& records, const std::function<void()>& hold);
+
+// Upserts each record's key and value.
+void UpsertRecords(const weir::Stream<weir::Record>& records);
+
+#endif  // WEIR_TESTS_INTEGRATION_SINK_SCENARIOS_H_

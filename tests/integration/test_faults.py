@@ -1,0 +1,29 @@
+import signal
+
+from chaos import chaos
+from harness.outputs import Outputs
+
+
+def test_a_short_chaos_run(kafka, postgres, jobs, rng):
+    chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000)
+
+
+def test_outages_of_all_kafka_and_of_postgres_are_ridden_out(kafka, postgres, jobs, tmp_path, reader):
+    topic = kafka.topic(2)
+    outputs = Outputs(kafka, postgres, tmp_path / "files", 2)
+    flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/checkpoint", f"--group={kafka.name()}"]
+    kafka.send(topic, ["x"] * 3000)
+    job = jobs.local("--scenario=origins", *flags, *outputs.all_flags, "--max_rate=500", reader)
+    job.await_records(300)
+    postgres.crash()
+    try:
+        job.await_log("PostgreSQL: connection to server")
+    finally:
+        postgres.start()
+    job.await_records(900)
+    for broker in (1, 2, 3):
+        kafka.signal(broker, signal.SIGKILL)
+    kafka.revive()
+    job.await_records(3000)
+    job.stop()
+    outputs.check(kafka.offsets(topic))

@@ -1,0 +1,139 @@
+#include "tests/sim/model_executor.h"
+
+#include "executor/lane_table.h"
+
+namespace weir::sim {
+
+struct ModelExecutor::Attempt {
+  std::shared_ptr<const proto::BatchPlan> plan;
+  proto::Task spec;
+  const Stage* stage = nullptr;
+  std::map<NodeId, std::shared_ptr<Writer>> writers{};  // Those still to commit.
+  std::vector<Row> rows{};
+  proto::TaskResult result{};
+};
+
+void ModelExecutor::Later(std::function<void()> step) {
+  world_.At(std::max(world_.now, frozen_until_) + world_.Delay(), [this, step = std::move(step)] {
+    if (!dead_) world_.now < frozen_until_ ? Later(step) : step();
+  });
+}
+
+void ModelExecutor::Receive(const proto::ToExecutor& message) {
+  if (message.has_release()) {
+    plan_ = nullptr;
+    buckets_.clear();
+    return;
+  }
+  const proto::Launch& launch = message.launch();
+  if (launch.has_plan()) plan_ = std::make_shared<proto::BatchPlan>(launch.plan());
+  Require(plan_ != nullptr, "a task comes after its plan");
+  for (const proto::Task& spec : launch.tasks()) {
+    const auto attempt =
+        std::make_shared<Attempt>(Attempt{plan_, spec, &world_.topology->stages()[spec.stage()]});
+    for (const auto& [sink, first_lane] : attempt->stage->first_lanes) {
+      if (spec.shuffle_only()) continue;
+      std::shared_ptr<Writer>& writer = writers_[{sink, spec.index()}];
+      if (writer == nullptr || writer->sequence != spec.lane_sequence()) {
+        writer = std::make_shared<Writer>(Writer{spec.lane_sequence()});
+      }
+      Require(!writer->failed, "a writer that failed is not used again");
+      attempt->writers[sink] = writer;
+    }
+    if (spec.shuffle_only()) ++world_.seen["shuffle data made again"];
+    Later([this, attempt] { Open(attempt); });
+  }
+}
+
+void ModelExecutor::Open(const std::shared_ptr<Attempt>& attempt) {
+  for (const auto& [sink, writer] : attempt->writers) {
+    if (writer->opening != 0) continue;
+    ModelLane& lane = world_.lanes[{sink, attempt->spec.index()}];
+    writer->opening = ++lane.opening;
+    writer->stored = lane.batch;
+  }
+  if (attempt->spec.close_lane()) return Finish(*attempt, absl::OkStatus());
+  Later([this, attempt] {
+    if (const absl::Status status = Read(*attempt); !status.ok()) return Finish(*attempt, status);
+    Shuffle(*attempt);
+    CommitNext(attempt);
+  });
+}
+
+absl::Status ModelExecutor::Read(Attempt& attempt) {
+  if (world_.Fault(200)) return absl::UnavailableError("Kafka is away");
+  for (const uint32_t index : attempt.spec.slices()) {
+    const proto::Slice& slice = attempt.plan->slices(static_cast<int>(index));
+    for (int64_t offset = slice.from(); offset < slice.until(); ++offset) {
+      attempt.rows.push_back({slice.source().partition(), offset});
+    }
+    attempt.result.add_slice_records(slice.until() - slice.from());
+  }
+  for (const proto::BucketLocation& bucket : attempt.spec.buckets()) {
+    const ModelExecutor& peer = *peers_.at(bucket.address());
+    const auto found = peer.buckets_.find({bucket.id().attempt(), bucket.id().partition()});
+    if (peer.dead_ || world_.now < peer.frozen_until_ || found == peer.buckets_.end()) {
+      attempt.result.set_unreachable(bucket.address());
+      return absl::UnavailableError("a peer is away");
+    }
+    attempt.rows.insert(attempt.rows.end(), found->second.begin(), found->second.end());
+  }
+  return absl::OkStatus();
+}
+
+void ModelExecutor::Shuffle(Attempt& attempt) {
+  for (const NodeId node : attempt.stage->nodes) {
+    if (world_.topology->node(node).kind != NodeKind::kShuffleWrite) continue;
+    proto::TaskResult::Shuffle& written = *attempt.result.add_shuffles();
+    written.set_shuffle(node);
+    const uint32_t partitions = world_.topology->Partitions(node);
+    for (uint32_t partition = 0; partition < partitions; ++partition) {
+      std::vector<Row>& bucket = buckets_[{attempt.spec.attempt(), partition}];
+      for (const Row& row : attempt.rows) {
+        if (row.offset % partitions == partition) bucket.push_back(row);
+      }
+      written.add_bucket_sizes(bucket.size());
+    }
+  }
+}
+
+// Each output commits on its own, so a crash can fall between two.
+void ModelExecutor::CommitNext(const std::shared_ptr<Attempt>& attempt) {
+  if (attempt->writers.empty() || attempt->rows.empty()) return Finish(*attempt, absl::OkStatus());
+  Later([this, attempt] {
+    const auto& [sink, writer] = *attempt->writers.begin();
+    const absl::Status status = Commit(*attempt, sink, *writer);
+    if (!status.ok()) return Finish(*attempt, status);
+    attempt->writers.erase(attempt->writers.begin());
+    CommitNext(attempt);
+  });
+}
+
+absl::Status ModelExecutor::Commit(const Attempt& attempt, NodeId sink, Writer& writer) {
+  const BatchId batch(attempt.plan->batch());
+  WEIR_ASSIGN_OR_RETURN(const bool needed, executor::LaneNeeds(batch, writer.stored));
+  if (!needed) {
+    ++world_.seen["a batch skipped by a lane that held it"];
+    return absl::OkStatus();
+  }
+  ModelLane& lane = world_.lanes[{sink, attempt.spec.index()}];
+  if (lane.opening != writer.opening) {
+    ++world_.seen["a writer fenced"];
+    return absl::UnavailableError("fenced");
+  }
+  Require(lane.batch < batch, "a lane takes each batch once, in order");
+  lane.batch = batch;
+  lane.rows.insert(lane.rows.end(), attempt.rows.begin(), attempt.rows.end());
+  return world_.Fault(100) ? absl::UnavailableError("the outcome is unknown") : absl::OkStatus();
+}
+
+void ModelExecutor::Finish(Attempt& attempt, const absl::Status& status) {
+  for (const auto& [sink, writer] : attempt.writers) writer->failed |= !status.ok();
+  attempt.result.set_attempt(attempt.spec.attempt());
+  attempt.result.set_code(status.raw_code());
+  attempt.result.set_error(ToText(status));
+  report_(attempt.result);
+  if (world_.Fault(20)) Later([this, again = attempt.result] { report_(again); });
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,57 @@
+#ifndef WEIR_TESTS_SIM_MODEL_EXECUTOR_H_
+#define WEIR_TESTS_SIM_MODEL_EXECUTOR_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/messages.pb.h"
+#include "tests/sim/world.h"
+
+namespace weir::sim {
+
+// One session of an executor. Its tasks run on after the session ends, as a zombie's would.
+class ModelExecutor {
+ public:
+  using Peers = std::map<std::string, std::unique_ptr<ModelExecutor>>;
+
+  ModelExecutor(World& world, const Peers& peers,
+                std::function<void(const proto::TaskResult&)> report)
+      : world_(world), peers_(peers), report_(std::move(report)) {}
+
+  void Receive(const proto::ToExecutor& message);
+  void Kill() { dead_ = true; }
+  void FreezeUntil(absl::Time time) { frozen_until_ = time; }
+
+ private:
+  struct Writer {
+    int64_t sequence = 0;
+    int64_t opening = 0;
+    std::optional<BatchId> stored{};
+    bool failed = false;
+  };
+  struct Attempt;
+
+  void Later(std::function<void()> step);
+  void Open(const std::shared_ptr<Attempt>& attempt);
+  absl::Status Read(Attempt& attempt);
+  void Shuffle(Attempt& attempt);
+  void CommitNext(const std::shared_ptr<Attempt>& attempt);
+  absl::Status Commit(const Attempt& attempt, NodeId sink, Writer& writer);
+  void Finish(Attempt& attempt, const absl::Status& status);
+
+  World& world_;
+  const Peers& peers_;
+  const std::function<void(const proto::TaskResult&)> report_;
+  bool dead_ = false;
+  absl::Time frozen_until_;
+  std::shared_ptr<const proto::BatchPlan> plan_;
+  std::map<std::pair<int64_t, uint32_t>, std::vector<Row>> buckets_;
+  std::map<std::pair<NodeId, uint32_t>, std::shared_ptr<Writer>> writers_;
+};
+
+}  // namespace weir::sim
+
+#endif  // WEIR_TESTS_SIM_MODEL_EXECUTOR_H_

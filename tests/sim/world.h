@@ -1,0 +1,83 @@
+// What the simulated processes share: time, chance, Kafka, the sinks, and the checks on them.
+
+#ifndef WEIR_TESTS_SIM_WORLD_H_
+#define WEIR_TESTS_SIM_WORLD_H_
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "common/topology.h"
+#include "tests/sim/model_disk.h"
+
+namespace weir::sim {
+
+struct Row {
+  int partition = 0;
+  int64_t offset = 0;
+  friend auto operator<=>(const Row&, const Row&) = default;
+};
+
+// Like a Kafka lane, the weakest of the sinks: whoever opened it last may write, even a zombie.
+struct ModelLane {
+  int64_t opening = 0;
+  std::optional<BatchId> batch;
+  std::vector<Row> rows;
+};
+
+inline void Require(bool holds, const char* invariant) {
+  if (!holds) throw std::logic_error(invariant);
+}
+
+struct World {
+  explicit World(uint64_t seed) : random(seed) {}
+
+  int64_t Below(int64_t limit) {
+    return static_cast<int64_t>(random() % static_cast<uint64_t>(limit));
+  }
+
+  // Never true once the faults have stopped.
+  bool Fault(int64_t one_in) { return stormy && Below(one_in) == 0; }
+
+  // Mostly short, and now and then longer than any timeout.
+  absl::Duration Delay() {
+    return Fault(300) ? absl::Milliseconds(Below(3000)) : absl::Microseconds(Below(5000));
+  }
+
+  void At(absl::Time time, std::function<void()> event) {
+    events.emplace(std::max(time, now), std::move(event));
+  }
+
+  void RunUntil(absl::Time end) {
+    while (!events.empty() && events.begin()->first <= end) {
+      const auto event = events.extract(events.begin());
+      now = event.key();
+      event.mapped()();
+    }
+    now = end;
+  }
+
+  std::mt19937_64 random;
+  absl::Time now = absl::FromUnixSeconds(1'800'000'000);
+  std::multimap<absl::Time, std::function<void()>> events;
+  bool stormy = true;
+
+  std::optional<Topology> topology;
+  std::vector<int64_t> ends;  // Of each partition.
+  Disk disk;
+  std::map<std::pair<NodeId, uint32_t>, ModelLane> lanes;
+  // How often each rare path was taken, to show that the seeds reach them.
+  std::map<std::string, int64_t> seen;
+};
+
+}  // namespace weir::sim
+
+#endif  // WEIR_TESTS_SIM_WORLD_H_
