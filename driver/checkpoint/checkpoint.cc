@@ -119,8 +119,8 @@ absl::Status Checkpoint::Append(const JobState& before, const proto::LogEntry& e
 
 // Being replaced also explains a failed write, since a successor removes this epoch's files.
 absl::Status Checkpoint::Confirm(const absl::Status& write) {
-  WEIR_RETURN_IF_ERROR(CheckStillInCharge());
-  if (write.ok()) return write;
+  absl::Status charge = CheckStillInCharge();
+  if (write.ok() || absl::IsAborted(charge)) return charge;
   return Error(write.code(),
                "cannot write the checkpoint: {}; mend that and start again, and the "
                "job resumes where it was",
