@@ -61,6 +61,9 @@ void Coordinator::OnInputs(InputView view, absl::Time now) {
   view_ = std::move(view);
   if (const proto::BatchPlan* replay = state_.unfinished()) {
     LogInfo("batch {} was not committed, and runs again", replay->batch());
+    if (now - absl::FromUnixMillis(replay->time_ms()) > absl::Hours(24)) {
+      LogWarning("it is over a day old; a Kafka sink whose markers have expired will repeat it");
+    }
     run_.emplace(scheduler_, *replay, view_, /*close_lanes=*/false);
     phase_ = Phase::kRunning;
     return;
@@ -97,9 +100,9 @@ void Coordinator::Run(absl::Time now) {
   if (!run.done()) {
     if (scheduler_.executors.empty() || !had_enough_executors_) {
       DismissLeavers();
+      if (!told_to_stop_ || (run.started() && !closing)) return;
       if (closing) LogWarning("no executor is left to close the outputs; the next run will");
-      if (closing || (stopping_ && !run.started())) Exit(absl::OkStatus());
-      return;
+      return Exit(absl::OkStatus());
     }
     for (auto& [executor, launch] : run.Launch(now)) {
       proto::ToExecutor message;

@@ -69,7 +69,7 @@ class Coordinator {
   void OnExecutorLost(ExecutorId id);
   void OnResult(const proto::TaskResult& result, absl::Time now);
   // Finish and commit the running batch, and then exit.
-  void OnStop() { stopping_ = true; }
+  void OnStop() { stopping_ = told_to_stop_ = true; }
 
   std::optional<Command> Next(absl::Time now);
   absl::Time wake_time() const;
@@ -102,7 +102,8 @@ class Coordinator {
   std::optional<BatchReport> finished_;
   std::set<ExecutorId> leaving_;
   bool had_enough_executors_ = false;
-  bool stopping_ = false;
+  bool stopping_ = false;  // Also once --drain is done.
+  bool told_to_stop_ = false;
 };
 
 }  // namespace weir::driver

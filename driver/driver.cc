@@ -9,7 +9,6 @@
 #include <utility>
 #include <variant>
 
-#include "absl/strings/str_join.h"
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/log.h"
@@ -28,18 +27,6 @@ namespace {
 
 constexpr absl::Duration kStandbyPoll = absl::Milliseconds(25);
 constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
-
-// Runs that resume from the same groups are one job to their sinks.
-std::string IdWithoutCheckpoint(const Graph& graph) {
-  std::string identity;
-  for (const Node& node : graph.nodes) {
-    if (node.kind != NodeKind::kInput) continue;
-    if (node.kafka.group.empty()) return RandomId();
-    identity += fmt::format("{}\n{}\n{}\n", node.kafka.group, absl::StrJoin(node.kafka.topics, ","),
-                            node.kafka.topic_pattern);
-  }
-  return Fingerprint(identity);
-}
 
 void LogBatch(const BatchReport& report) {
   LogInfo("batch {}: {} records from {} ranges in {:.1f} ms", report.id, report.records,
@@ -240,7 +227,7 @@ absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Dire
 absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessions& sessions,
                   Latch& stop) {
   const Settings& settings = job.settings;
-  const proto::Snapshot fresh = NewJob(IdWithoutCheckpoint(job.graph), settings);
+  const proto::Snapshot fresh = NewJob(RandomId(), settings);
   WEIR_ASSIGN_OR_RETURN(Topology topology, Topology::Create(job.graph, fresh.lanes()));
   if (settings.checkpoint.empty()) {
     return Driver(job, options, topology, JobState(fresh), nullptr).Run(sessions, stop);

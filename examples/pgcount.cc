@@ -8,7 +8,6 @@
 #include <array>
 #include <memory>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -41,23 +40,22 @@ absl::Status AddCounts(PGconn* connection, std::span<const WordCount> rows) {
                    values.size(), nullptr, values.data(), nullptr, nullptr, 0),
       PQclear);
   if (PQresultStatus(result.get()) == PGRES_COMMAND_OK) return absl::OkStatus();
-  return absl::UnknownError(PQerrorMessage(connection));
+  return {PQstatus(connection) == CONNECTION_OK ? absl::StatusCode::kUnknown
+                                                : absl::StatusCode::kUnavailable,
+          PQerrorMessage(connection)};
 }
 
 void Build(weir::Job& job) {
   const auto store = weir::PostgresOffsetStore::Create(
       {.connection = absl::GetFlag(FLAGS_postgres), .name = "word_counts"});
   job.Kafka({.offset_store = store})
-      .FlatMap([](const weir::Record& record, weir::Emitter<std::string_view>& emit) {
-        ForEachWord(record.value(), emit);
-      })
+      .FlatMap(SplitWords)
       .CountByValue()
       .Repartition(1)  // One transaction has to see the whole batch.
       .ForEachPartition([store](const weir::PartitionContext& partition,
                                 std::span<const WordCount> rows) {
-        const absl::Status status = store->Transact(
-            partition.batch, [rows](PGconn* connection) { return AddCounts(connection, rows); });
-        if (!status.ok()) throw std::runtime_error(std::string(status.message()));
+        return store->Transact(partition.batch,
+                               [rows](PGconn* connection) { return AddCounts(connection, rows); });
       });
 }
 

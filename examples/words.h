@@ -9,6 +9,9 @@
 #include <cstring>
 #include <string_view>
 
+#include "weir/emitter.h"
+#include "weir/record.h"
+
 // Calls `visit` with each run of bytes between ASCII white space.
 //
 // A loop over bytes mispredicts a branch at every word, so this marks the spaces in 64 bytes at a
@@ -39,6 +42,10 @@ void ForEachWord(std::string_view text, Visit& visit) {
       start = start == kNone ? at : kNone;
     }
   }
+}
+
+inline void SplitWords(const weir::Record& record, weir::Emitter<std::string_view>& emit) {
+  ForEachWord(record.value(), emit);
 }
 
 #endif  // WEIR_EXAMPLES_WORDS_H_

@@ -7,12 +7,13 @@
 
 namespace weir::executor {
 
-absl::StatusOr<bool> LaneNeeds(BatchId batch, std::optional<BatchId> stored) {
-  if (stored <= batch) return stored != batch;
+absl::StatusOr<bool> LaneNeeds(const Batch& batch, std::optional<StoredBatch> stored) {
+  if (!stored || stored->id < batch.id) return true;
+  if (*stored == StoredBatch{batch.id, batch.time}) return false;
   return Error(Code::kFailedPrecondition,
-               "it holds batch {} and the job is at batch {}, so the checkpoint is older than the "
-               "output; restore the newer checkpoint, or start a new one",
-               *stored, batch);
+               "it holds a batch {} that the job, at batch {}, does not know, so the checkpoint is "
+               "older than the output; restore the newer checkpoint, or start a new one",
+               stored->id, batch.id);
 }
 
 OpenLane::OpenLane(const Node& sink, Lane lane)
@@ -32,7 +33,7 @@ absl::Status OpenLane::Await(const std::atomic<bool>& cancelled) {
 }
 
 absl::StatusOr<LaneWriter*> OpenLane::Begin(const Batch& batch) {
-  const absl::StatusOr<bool> needed = LaneNeeds(batch.id, writer_->stored_batch());
+  const absl::StatusOr<bool> needed = LaneNeeds(batch, writer_->stored_batch());
   if (!needed.ok()) return Explain(needed.status());
   if (!*needed) return nullptr;
   WEIR_RETURN_IF_ERROR(Explain(writer_->Begin(batch)));
@@ -41,7 +42,9 @@ absl::StatusOr<LaneWriter*> OpenLane::Begin(const Batch& batch) {
 }
 
 absl::Status OpenLane::End(const Batch& batch) {
-  return Explain(std::exchange(begun_, false) ? writer_->Commit(batch) : writer_->Idle());
+  if (std::exchange(begun_, false)) return Explain(writer_->Commit(batch));
+  WEIR_RETURN_IF_ERROR(Explain(LaneNeeds(batch, writer_->stored_batch()).status()));
+  return Explain(writer_->Idle());
 }
 
 absl::Status OpenLane::Close() { return Explain(writer_->Close()); }

@@ -21,7 +21,7 @@ namespace weir::executor {
 
 // Whether a lane that held `stored` when it was opened has yet to write the batch. This one check
 // is what makes a replay exactly-once.
-absl::StatusOr<bool> LaneNeeds(BatchId batch, std::optional<BatchId> stored);
+absl::StatusOr<bool> LaneNeeds(const Batch& batch, std::optional<StoredBatch> stored);
 
 // One opening of one lane. It is used by one task at a time: the driver changes the token
 // whenever an earlier task might still be running.

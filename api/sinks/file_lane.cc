@@ -1,8 +1,11 @@
 #include "api/sinks/file_lane.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -10,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "common/log.h"
 #include "common/status.h"
 
 namespace weir {
@@ -38,13 +42,17 @@ absl::Status Replaced(const absl::Status& status) {
 
 std::optional<FileLane::Marker> FileLane::Marker::Parse(const std::string& name) {
   const std::vector<int64_t> n = NumbersIn(name, "v1");
-  if (n.size() != 7) return std::nullopt;
-  return Marker{{Epoch(n[0]), n[1]}, BatchId(n[2]), {{Epoch(n[3]), n[4]}, BatchId(n[5])}, n[6]};
+  if (n.size() != 8) return std::nullopt;
+  return Marker{{Epoch(n[0]), n[1]},
+                {BatchId(n[2]), absl::FromUnixMillis(n[3])},
+                {{Epoch(n[4]), n[5]}, BatchId(n[6])},
+                n[7]};
 }
 
 std::string FileLane::Marker::Name() const {
-  return fmt::format("v1-{}-{}-{}-{}-{}-{}-{}", owner.epoch, owner.sequence, batch,
-                     data.writer.epoch, data.writer.sequence, data.first_batch, length);
+  return fmt::format("v1-{}-{}-{}-{}-{}-{}-{}-{}", owner.epoch, owner.sequence, batch.id,
+                     absl::ToUnixMillis(batch.time), data.writer.epoch, data.writer.sequence,
+                     data.first_batch, length);
 }
 
 FileLane::FileLane(FileSinkOptions options, Lane lane, std::string extension)
@@ -52,7 +60,8 @@ FileLane::FileLane(FileSinkOptions options, Lane lane, std::string extension)
       lane_(std::move(lane)),
       extension_(std::move(extension)),
       folder_(Path(options_.directory) / ".weir" /
-              fmt::format("{}-{}-{}", lane_.output.job_id, lane_.output.name, lane_.index)) {}
+              fmt::format("{}.{}.{}.{}.{}", lane_.output.resumable ? "job" : "run",
+                          lane_.output.job_id, lane_.output.name, lane_.index, extension_)) {}
 
 Path FileLane::PathOf(const DataId& id) const {
   return folder_ /
@@ -72,6 +81,35 @@ absl::Status FileLane::Create() {
 
 absl::Status FileLane::Open() {
   if (absl::IsNotFound(ListFolder(folder_).status())) WEIR_RETURN_IF_ERROR(Create());
+  WEIR_ASSIGN_OR_RETURN(folder_lock_, OpenFile(folder_, O_RDONLY));
+  flock(folder_lock_.get(), LOCK_SH | LOCK_NB);
+  return TakeOver();
+}
+
+// A run with no checkpoint saves its offsets while its rows are still hidden, and has no successor
+// of its own. So the first lane of any job in this directory publishes what dead runs have left.
+void FileLane::RescueOrphans() {
+  if (lane_.index != 0) return;
+  next_rescue_ = Now() + std::max(options_.roll_age, absl::Seconds(1));
+  const Path hidden = folder_.parent_path();
+  for (const std::string& name : ListFolder(hidden).value_or(std::vector<std::string>())) {
+    const std::vector<std::string> parts = absl::StrSplit(name, '.');
+    Lane lane{.output = {}, .token = {Epoch(std::numeric_limits<int64_t>::max()), 0}};
+    if (parts.size() != 5 || parts[0] != "run" || parts[1] == lane_.output.job_id ||
+        !absl::SimpleAtoi(parts[3], &lane.index)) {
+      continue;
+    }
+    const absl::StatusOr<Fd> lock = OpenFile(hidden / name, O_RDONLY);
+    if (!lock.ok() || flock(lock->get(), LOCK_EX | LOCK_NB) != 0) continue;
+    lane.output.job_id = parts[1];
+    lane.output.name = parts[2];
+    absl::Status status = FileLane(options_, lane, parts[4]).TakeOver();
+    if (status.ok()) status = RemoveFile(hidden / name);
+    if (!status.ok()) LogWarning("cannot publish what an earlier run left: {}", status);
+  }
+}
+
+absl::Status FileLane::TakeOver() {
   WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(folder_));
   int markers = 0;
   for (const std::string& name : names) {
@@ -92,7 +130,6 @@ absl::Status FileLane::Open() {
   }
   Marker mine = marker_;
   mine.owner = lane_.token;
-  if (!lane_.output.resumable && marker_.owner.epoch != mine.owner.epoch) mine.batch = BatchId();
   WEIR_RETURN_IF_ERROR(Advance(mine));
   WEIR_RETURN_IF_ERROR(Replaced(Recover()));
 
@@ -131,8 +168,8 @@ absl::Status FileLane::Advance(const Marker& next) {
   return SyncFolder(folder_);
 }
 
-std::optional<BatchId> FileLane::stored_batch() const {
-  return marker_.batch == BatchId() ? std::nullopt : std::optional(marker_.batch);
+std::optional<StoredBatch> FileLane::stored_batch() const {
+  return marker_.batch.id == BatchId() ? std::nullopt : std::optional(marker_.batch);
 }
 
 absl::Status FileLane::Begin(BatchId batch) {
@@ -157,7 +194,7 @@ absl::Status FileLane::Flush() {
   return absl::OkStatus();
 }
 
-absl::Status FileLane::Commit(BatchId batch) {
+absl::Status FileLane::Commit(const StoredBatch& batch) {
   WEIR_RETURN_IF_ERROR(Flush());
   WEIR_RETURN_IF_ERROR(SyncFile(file_, PathOf(data_)));
   WEIR_RETURN_IF_ERROR(Advance({lane_.token, batch, data_, length_}));
@@ -165,6 +202,7 @@ absl::Status FileLane::Commit(BatchId batch) {
 }
 
 absl::Status FileLane::PublishIfDue() {
+  if (Now() >= next_rescue_) RescueOrphans();
   const bool due = length_ >= options_.roll_bytes || Now() - begun_ >= options_.roll_age;
   return file_.valid() && due ? Replaced(Publish()) : absl::OkStatus();
 }
@@ -181,6 +219,7 @@ absl::Status FileLane::Publish() {
 }
 
 absl::Status FileLane::Close() {
+  RescueOrphans();
   if (file_.valid()) WEIR_RETURN_IF_ERROR(Replaced(Publish()));
   // With no checkpoint, no later run has a use for the marker.
   return lane_.output.resumable ? absl::OkStatus() : RemoveFile(folder_);

@@ -23,10 +23,10 @@ class FileLane {
   // Takes the lane over, and makes visible what its last writer had committed.
   absl::Status Open();
 
-  std::optional<BatchId> stored_batch() const;
+  std::optional<StoredBatch> stored_batch() const;
   absl::Status Begin(BatchId batch);
   absl::Status AppendLine(std::string_view line);
-  absl::Status Commit(BatchId batch);
+  absl::Status Commit(const StoredBatch& batch);
   absl::Status PublishIfDue();
   absl::Status Close();
 
@@ -39,7 +39,7 @@ class FileLane {
 
   struct Marker {
     FencingToken owner;
-    BatchId batch;  // Zero if none.
+    StoredBatch batch;  // Its id is zero if there is none.
     DataId data;
     int64_t length = 0;  // How much of the data is committed.
 
@@ -48,6 +48,8 @@ class FileLane {
   };
 
   absl::Status Create();
+  absl::Status TakeOver();
+  void RescueOrphans();
   absl::Status Advance(const Marker& next);
   absl::Status Recover();
   absl::Status Flush();
@@ -59,6 +61,8 @@ class FileLane {
   const std::string extension_;
   const Path folder_;
   Marker marker_;
+  Fd folder_lock_;  // Shows that a run with no checkpoint is alive.
+  absl::Time next_rescue_;
 
   Fd file_;  // Valid while there are rows that are not yet visible.
   DataId data_;

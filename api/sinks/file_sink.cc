@@ -11,7 +11,7 @@ namespace {
 
 const std::string& LineOf(const JsonObject& row) { return row.text(); }
 
-std::string LineOf(const internal::TextRow& row) {
+std::string LineOf(const TextRow& row) {
   return absl::StrReplaceAll(row.text, {{"\\", "\\\\"}, {"\n", "\\n"}, {"\r", "\\r"}});
 }
 
@@ -20,10 +20,10 @@ class FileWriter final : public SinkWriter<Row> {
  public:
   explicit FileWriter(FileLane lane) : lane_(std::move(lane)) {}
 
-  std::optional<BatchId> stored_batch() const override { return lane_.stored_batch(); }
+  std::optional<StoredBatch> stored_batch() const override { return lane_.stored_batch(); }
   absl::Status Begin(const Batch& batch) override { return lane_.Begin(batch.id); }
   absl::Status Write(const Row& row) override { return lane_.AppendLine(LineOf(row)); }
-  absl::Status Commit(const Batch& batch) override { return lane_.Commit(batch.id); }
+  absl::Status Commit(const Batch& batch) override { return lane_.Commit({batch.id, batch.time}); }
   absl::Status Idle() override { return lane_.PublishIfDue(); }
   absl::Status Close() override { return lane_.Close(); }
 
@@ -61,8 +61,8 @@ std::shared_ptr<Sink<JsonObject>> JsonLinesSink(FileSinkOptions options) {
   return std::make_shared<FileSink<JsonObject>>(std::move(options), "jsonl");
 }
 
-std::shared_ptr<Sink<internal::TextRow>> TextSink(FileSinkOptions options) {
-  return std::make_shared<FileSink<internal::TextRow>>(std::move(options), "txt");
+std::shared_ptr<Sink<TextRow>> TextSink(FileSinkOptions options) {
+  return std::make_shared<FileSink<TextRow>>(std::move(options), "txt");
 }
 
 }  // namespace weir

@@ -1,20 +1,20 @@
 // Each lane has its own transactional.id, which is what shuts out its earlier writers. Its marker
 // is a consumer group of the same name, whose offset for the topic's first partition is the last
-// batch's id, committed in the batch's transaction.
+// batch's id, with its time as metadata, committed in the batch's transaction.
 
 #include "weir/kafka_sink.h"
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 
+#include "absl/strings/numbers.h"
 #include "common/clock.h"
 #include "common/kafka/cluster.h"
 #include "common/kafka/rdkafka.h"
 #include "common/status.h"
 
 namespace weir {
-
-namespace internal {
 
 KafkaRow::KafkaRow(const Record& record)
     : headers(record.headers()), timestamp_ms(record.timestamp_ms()), origin(record.partition()) {
@@ -30,11 +30,7 @@ KafkaRow::KafkaRow(const KafkaMessage& message)
   for (const auto& [name, content] : message.headers) headers.push_back({name, content});
 }
 
-}  // namespace internal
-
 namespace {
-
-using internal::KafkaRow;
 
 constexpr int kTimeoutMs = 10'000;
 
@@ -113,14 +109,21 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
     // Made first, so that it finds its coordinator while the producer finds its own.
     WEIR_ASSIGN_OR_RETURN(const kafka::Client group, kafka::MakeGroupClient(config, id_));
     WEIR_RETURN_IF_ERROR(Check(rd_kafka_init_transactions(client_.get(), kTimeoutMs)));
-    WEIR_ASSIGN_OR_RETURN(const Offsets marker,
+    WEIR_ASSIGN_OR_RETURN(const kafka::PartitionList commits,
                           kafka::ReadCommitted(group.get(), {MarkerPartition()}, kTimeoutMs,
                                                "cannot read group " + id_));
-    if (!marker.empty()) stored_ = BatchId(marker.begin()->second.value());
+    const rd_kafka_topic_partition_t& marker = commits->elems[0];
+    if (marker.offset < 0) return absl::OkStatus();
+    int64_t ms = 0;
+    if (!absl::SimpleAtoi({static_cast<const char*>(marker.metadata), marker.metadata_size}, &ms)) {
+      return Error(Code::kFailedPrecondition, "something other than Weir has changed group {}",
+                   id_);
+    }
+    stored_ = {BatchId(marker.offset), absl::FromUnixMillis(ms)};
     return absl::OkStatus();
   }
 
-  std::optional<BatchId> stored_batch() const override { return stored_; }
+  std::optional<StoredBatch> stored_batch() const override { return stored_; }
 
   absl::Status Begin(const Batch& batch) override {
     spread_ = static_cast<uintptr_t>(batch.id.value() + lane_);
@@ -177,6 +180,9 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
     }
     const GroupMetadata group(rd_kafka_consumer_group_metadata_new(id_.c_str()));
     const auto marker = kafka::ToPartitionList({{MarkerPartition(), Offset(batch.id.value())}});
+    const std::string time = std::to_string(absl::ToUnixMillis(batch.time));
+    marker->elems[0].metadata = strdup(time.c_str());  // The list frees it.
+    marker->elems[0].metadata_size = time.size();
     WEIR_RETURN_IF_ERROR(Check(rd_kafka_send_offsets_to_transaction(client_.get(), marker.get(),
                                                                     group.get(), kTimeoutMs)));
     WEIR_RETURN_IF_ERROR(Check(rd_kafka_commit_transaction(client_.get(), 3 * kTimeoutMs)));
@@ -225,7 +231,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
   rd_kafka_resp_err_t delivery_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   kafka::Client client_;
   kafka::TopicHandle topic_;
-  std::optional<BatchId> stored_;
+  std::optional<StoredBatch> stored_;
   uintptr_t spread_ = 0;
   bool in_transaction_ = false;
   bool full_when_empty_ = false;

@@ -15,8 +15,6 @@
 namespace weir {
 namespace {
 
-using internal::SqlRow;
-
 constexpr Oid kByteaType = 17;
 constexpr size_t kBufferBytes = 256 << 10;
 constexpr const char* kThisLane =
@@ -54,7 +52,7 @@ absl::StatusOr<Statements> Prepare(PostgresConnection& connection,
   WEIR_RETURN_IF_ERROR(connection.EnsureTable(
       "weir_lanes",
       "job text, output text, lane integer, epoch bigint NOT NULL, sequence bigint NOT NULL, "
-      "batch bigint, PRIMARY KEY (job, output, lane)"));
+      "batch bigint, time_ms bigint, PRIMARY KEY (job, output, lane)"));
   statements.copy =
       fmt::format("COPY {} ({}) FROM STDIN", key.empty() ? table : "pg_temp.weir_rows", list);
   if (key.empty()) return statements;
@@ -86,25 +84,23 @@ class PostgresWriter final : public SinkWriter<SqlRow> {
               ToText(lane.token.epoch), std::to_string(lane.token.sequence)} {}
 
   absl::Status Claim() {
-    // Without a checkpoint, batch ids mean nothing outside their epoch.
     WEIR_ASSIGN_OR_RETURN(
         const auto claimed,
-        connection_.Query(
-            fmt::format("INSERT INTO weir_lanes AS old VALUES ($1, $2, $3, $4, $5)"
-                        " ON CONFLICT (job, output, lane) DO UPDATE SET epoch = $4, sequence = $5,"
-                        " batch = CASE WHEN {} OR old.epoch = $4 THEN old.batch END"
-                        " WHERE (old.epoch, old.sequence) <= ($4, $5) RETURNING batch",
-                        resumable_),
-            lane_));
+        connection_.Query("INSERT INTO weir_lanes AS old VALUES ($1, $2, $3, $4, $5)"
+                          " ON CONFLICT (job, output, lane) DO UPDATE SET epoch = $4, sequence = $5"
+                          " WHERE (old.epoch, old.sequence) <= ($4, $5) RETURNING batch, time_ms",
+                          lane_));
     if (PQntuples(claimed.get()) == 0) {
       return absl::FailedPreconditionError(
           "the lane belongs to a later run of the job; is the checkpoint an old copy?");
     }
-    if (PQgetisnull(claimed.get(), 0, 0) == 0) stored_ = BatchId(IntegerAt(claimed, 0, 0));
+    if (PQgetisnull(claimed.get(), 0, 0) == 0) {
+      stored_ = {BatchId(IntegerAt(claimed, 0, 0)), absl::FromUnixMillis(IntegerAt(claimed, 0, 1))};
+    }
     return absl::OkStatus();
   }
 
-  std::optional<BatchId> stored_batch() const override { return stored_; }
+  std::optional<StoredBatch> stored_batch() const override { return stored_; }
 
   absl::Status Begin(const Batch& /*batch*/) override {
     WEIR_RETURN_IF_ERROR(connection_.Run("BEGIN"));
@@ -137,10 +133,12 @@ class PostgresWriter final : public SinkWriter<SqlRow> {
     if (!statements_.merge.empty()) WEIR_RETURN_IF_ERROR(connection_.Run(statements_.merge));
     std::vector<std::string> values = lane_;
     values.push_back(ToText(batch.id));
+    values.push_back(std::to_string(absl::ToUnixMillis(batch.time)));
     WEIR_ASSIGN_OR_RETURN(
         const auto marked,
         connection_.Query(
-            fmt::format("UPDATE weir_lanes SET batch = $6 WHERE {} RETURNING 1", kThisLane),
+            fmt::format("UPDATE weir_lanes SET batch = $6, time_ms = $7 WHERE {} RETURNING 1",
+                        kThisLane),
             values));
     if (PQntuples(marked.get()) == 0)
       return absl::UnavailableError("another writer has taken the lane");
@@ -163,7 +161,7 @@ class PostgresWriter final : public SinkWriter<SqlRow> {
   const Statements statements_;
   const bool resumable_;
   const std::vector<std::string> lane_;  // The parameters of kThisLane.
-  std::optional<BatchId> stored_;
+  std::optional<StoredBatch> stored_;
   std::string buffer_;
 };
 

@@ -91,16 +91,16 @@ absl::StatusOr<Client> MakeGroupClient(const ClientConfig& config, const std::st
                                           {"isolation.level", "read_committed"}}});
 }
 
-absl::StatusOr<Offsets> ReadCommitted(rd_kafka_t* group_client,
-                                      const std::vector<TopicPartition>& partitions, int timeout_ms,
-                                      std::string_view context) {
+absl::StatusOr<PartitionList> ReadCommitted(rd_kafka_t* group_client,
+                                            const std::vector<TopicPartition>& partitions,
+                                            int timeout_ms, std::string_view context) {
   Offsets query;
   for (const TopicPartition& source : partitions) query[source] = Offset(RD_KAFKA_OFFSET_INVALID);
-  const PartitionList list = ToPartitionList(query);
+  PartitionList list = ToPartitionList(query);
   WEIR_RETURN_IF_ERROR(
       KafkaError(rd_kafka_committed(group_client, list.get(), timeout_ms), context));
-  absl::StatusOr<Offsets> offsets = FromPartitionList(*list);
-  return offsets.ok() ? offsets : Annotate(offsets.status(), context);
+  WEIR_RETURN_IF_ERROR(Annotate(FromPartitionList(*list).status(), context));
+  return list;
 }
 
 absl::Status CheckProperty(const std::string& name, const std::string& value) {

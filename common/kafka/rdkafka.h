@@ -53,11 +53,11 @@ absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOption
 // A client that reads and writes a group's commits, without joining it.
 absl::StatusOr<Client> MakeGroupClient(const ClientConfig& config, const std::string& group);
 
-// The group's commits for those of `partitions` that have one. Waits out a transaction that is
+// The group's commits for `partitions`, with their metadata. Waits out a transaction that is
 // changing them. `context` begins the message of an error.
-absl::StatusOr<Offsets> ReadCommitted(rd_kafka_t* group_client,
-                                      const std::vector<TopicPartition>& partitions, int timeout_ms,
-                                      std::string_view context);
+absl::StatusOr<PartitionList> ReadCommitted(rd_kafka_t* group_client,
+                                            const std::vector<TopicPartition>& partitions,
+                                            int timeout_ms, std::string_view context);
 
 // Fails with InvalidArgument if librdkafka has no such property, or refuses the value.
 absl::Status CheckProperty(const std::string& name, const std::string& value);

@@ -1,9 +1,10 @@
 #include "driver/checkpoint/adopt.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "common/hash.h"
+#include "common/log.h"
 #include "common/status.h"
 
 namespace weir::driver {
@@ -62,7 +63,18 @@ absl::StatusOr<proto::Snapshot> Adopt(const JobState& stored, const Topology& to
   // output that is missing from this code, so its layout is kept in case it comes back.
   auto& layouts = *snapshot.mutable_output_layouts();
   if (!stored.lanes_open()) layouts.clear();
-  for (const auto& [name, layout] : topology.OutputLayouts()) {
+  const std::map<std::string, std::string> outputs = topology.OutputLayouts();
+  const auto is_new = [&layouts](const auto& output) { return !layouts.contains(output.first); };
+  for (const auto& [name, layout] : layouts) {
+    if (outputs.contains(name)) continue;
+    if (std::ranges::any_of(outputs, is_new)) {
+      return Error(Code::kFailedPrecondition,
+                   "output '{}' was left half-written, and looks renamed; {}", name, kRemedy);
+    }
+    LogWarning("output '{}' is gone, and was left half-written; its last rows may stay hidden",
+               name);
+  }
+  for (const auto& [name, layout] : outputs) {
     const std::string& before = layouts.insert({name, layout}).first->second;
     if (before == layout) continue;
     return Error(Code::kFailedPrecondition,

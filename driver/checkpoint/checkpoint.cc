@@ -39,8 +39,8 @@ std::optional<Epoch> Highest(std::string_view prefix, const std::vector<std::str
 
 absl::Status Damaged(const Path& path, std::string_view how) {
   return Error(Code::kDataLoss,
-               "the checkpoint is damaged: {}: {}; restore the folder from a copy, or start a new "
-               "checkpoint at --start_offsets",
+               "the checkpoint is damaged: {}: {}; move it aside, and start a new one from the "
+               "group's commits or --start_offsets",
                path.native(), how);
 }
 

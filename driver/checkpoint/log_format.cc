@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "common/hash.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "weir/internal/bytes.h"
 
@@ -15,6 +16,8 @@ using internal::ByteReader;
 constexpr std::string_view kMagic = "WEIRLOG\n";
 constexpr char kEndMark = '\n';
 constexpr size_t kSectorBytes = 512;
+// More garbage than this has probably been written over entries, and not after them.
+constexpr size_t kMaxStrayBytes = 256;
 
 struct Frame {
   bool length_ok = false;
@@ -45,7 +48,11 @@ bool IsTorn(std::string_view tail) {
     if (Frame(tail.substr(start)).whole()) return false;
   }
   const Frame frame(tail);
-  if (!frame.length_ok) return frame.rest.size() < 2 || !frame.HasPayloadOf(frame.rest.size() - 1);
+  if (!frame.length_ok) {
+    if (frame.rest.size() >= 2 && frame.HasPayloadOf(frame.rest.size() - 1)) return false;
+    return tail.size() <= kMaxStrayBytes || tail.back() == '\0' ||
+           tail.find_first_not_of('\0', 4) >= 8;
+  }
   if (frame.rest.size() <= frame.length) return true;
   return frame.rest.size() == frame.length + size_t{1} &&
          (tail.back() == '\0' || tail.find(std::string(kSectorBytes, '\0')) != std::string::npos);
@@ -85,7 +92,10 @@ absl::StatusOr<JobState> DecodeLog(std::string_view bytes) {
   for (std::string_view left = header.rest(); !left.empty() || !state;) {
     const Frame frame(left);
     // The snapshot was synced before the file got its name, so it is never torn.
-    if (!frame.whole() && state && IsTorn(left)) break;
+    if (!frame.whole() && state && IsTorn(left)) {
+      LogWarning("the checkpoint ends in {} bytes of a write that did not finish", left.size());
+      break;
+    }
     proto::LogEntry entry;
     if (!frame.whole() ||
         !entry.ParseFromArray(frame.rest.data(), static_cast<int>(frame.length)) ||

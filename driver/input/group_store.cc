@@ -16,7 +16,9 @@ class GroupStore final : public OffsetStore {
       : client_(std::move(client)), name_("consumer group '" + group + "'") {}
 
   absl::StatusOr<Offsets> Load(const std::vector<TopicPartition>& partitions) override {
-    return kafka::ReadCommitted(client_.get(), partitions, kTimeoutMs, name_);
+    WEIR_ASSIGN_OR_RETURN(const auto commits,
+                          kafka::ReadCommitted(client_.get(), partitions, kTimeoutMs, name_));
+    return kafka::FromPartitionList(*commits);
   }
 
   absl::Status Save(const Offsets& positions) override {

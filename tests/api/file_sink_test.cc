@@ -19,7 +19,7 @@ class FileLaneTest : public testing::Test {
   ~FileLaneTest() override { RemoveFile(options_.directory).IgnoreError(); }
 
   Lane LaneOf(int64_t epoch, int64_t sequence) const {
-    return {{"job", resumable_, "out", "", {}}, 0, {Epoch(epoch), sequence}};
+    return {{job_, resumable_, "out", "", {}}, 0, {Epoch(epoch), sequence}};
   }
 
   FileLane Open(int64_t epoch, int64_t sequence) const {
@@ -31,7 +31,7 @@ class FileLaneTest : public testing::Test {
   static absl::Status Write(FileLane& lane, int64_t batch, const std::string& line) {
     WEIR_RETURN_IF_ERROR(lane.Begin(BatchId(batch)));
     WEIR_RETURN_IF_ERROR(lane.AppendLine(line));
-    return lane.Commit(BatchId(batch));
+    return lane.Commit({BatchId(batch), absl::FromUnixMillis(batch * 100)});
   }
 
   // The contents of the visible files, in the order of their names.
@@ -44,6 +44,7 @@ class FileLaneTest : public testing::Test {
   }
 
   FileSinkOptions options_{.directory = testing::TempDir() + RandomId(), .roll_bytes = 100};
+  std::string job_ = "job";
   bool resumable_ = true;
 };
 
@@ -57,14 +58,14 @@ TEST_F(FileLaneTest, PublishesBySizeAndAtCloseAndNeverAnEmptyFile) {
   ASSERT_THAT(lane.Close(), IsOk());
   ASSERT_THAT(Open(2, 1).Close(), IsOk());
   EXPECT_THAT(Visible(), ElementsAre("a\n" + std::string(99, 'b') + "\n", "c\n"));
-  EXPECT_EQ(ListFolder(options_.directory + "/.weir/job-out-0")->size(), 1);
+  EXPECT_EQ(ListFolder(options_.directory + "/.weir/job.job.out.0.txt")->size(), 1);
 }
 
 TEST_F(FileLaneTest, AReplacedWriterCanNeitherCommitNorChangeAVisibleFile) {
   FileLane frozen = Open(1, 1);
   ASSERT_THAT(Write(frozen, 1, "one"), IsOk());
   FileLane successor = Open(1, 2);
-  EXPECT_EQ(successor.stored_batch(), BatchId(1));
+  EXPECT_EQ(successor.stored_batch(), (StoredBatch{BatchId(1), absl::FromUnixMillis(100)}));
   EXPECT_THAT(Write(frozen, 2, "zombie"), FailsSaying("another writer"));
   EXPECT_THAT(FileLane(options_, LaneOf(1, 1), "txt").Open(), FailsSaying("a later run"));
   ASSERT_THAT(Write(successor, 2, "two"), IsOk());
@@ -73,23 +74,25 @@ TEST_F(FileLaneTest, AReplacedWriterCanNeitherCommitNorChangeAVisibleFile) {
 }
 
 TEST_F(FileLaneTest, RecoversTheDocumentedFilesWithoutTheirUncommittedTail) {
-  const Path folder = Path(options_.directory) / ".weir" / "job-out-0";
+  const Path folder = Path(options_.directory) / ".weir" / "job.job.out.0.txt";
   ASSERT_THAT(CreateFolders(folder), IsOk());
-  std::ofstream(folder / "v1-3-9-12-3-8-10-5").flush();
+  std::ofstream(folder / "v1-3-9-12-777-3-8-10-5").flush();
   std::ofstream(folder / "data-3-8-10") << "kept\ntorn";
-  EXPECT_EQ(Open(4, 1).stored_batch(), BatchId(12));
+  EXPECT_EQ(Open(4, 1).stored_batch(), (StoredBatch{BatchId(12), absl::FromUnixMillis(777)}));
   EXPECT_EQ(*ReadFile(options_.directory + "/out-job-0000-000003-000000000010.txt", 99), "kept\n");
 }
 
-TEST_F(FileLaneTest, WithoutACheckpointANewRunPublishesLeftoversAndSkipsNothing) {
+TEST_F(FileLaneTest, WhatARunWithNoCheckpointLeftIsPublishedOnceItIsDead) {
   resumable_ = false;
-  FileLane crashed = Open(100, 1);
-  ASSERT_THAT(Write(crashed, 1, "one"), IsOk());
-  FileLane next = Open(200, 1);
-  EXPECT_EQ(next.stored_batch(), std::nullopt);
-  ASSERT_THAT(Write(next, 1, "two"), IsOk());
-  ASSERT_THAT(next.Close(), IsOk());
-  EXPECT_THAT(Visible(), ElementsAre("one\n", "two\n"));
+  std::optional<FileLane> first = Open(100, 1);
+  ASSERT_THAT(Write(*first, 1, "one"), IsOk());
+  job_ = "other";
+  FileLane second = Open(200, 1);
+  ASSERT_THAT(Write(second, 1, "two"), IsOk());
+  ASSERT_THAT(Write(*first, 2, "still alive"), IsOk());
+  first.reset();
+  ASSERT_THAT(second.Close(), IsOk());
+  EXPECT_THAT(Visible(), ElementsAre("one\nstill alive\n", "two\n"));
   EXPECT_THAT(*ListFolder(options_.directory + "/.weir"), IsEmpty());
 }
 

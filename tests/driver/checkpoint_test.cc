@@ -63,6 +63,7 @@ TEST(LogFormat, RefusesAShortSnapshotAMissingEntryAndANewerVersion) {
     EXPECT_TRUE(absl::IsDataLoss(DecodeLog(log.substr(0, size)).status()));
   }
   EXPECT_THAT(DecodeLog(log + EncodeEntry(Plan(2))), FailsSaying("out of order"));
+  EXPECT_THAT(DecodeLog(log + std::string(700, '?')), FailsSaying("damaged"));
   log[11] = 2;
   EXPECT_THAT(DecodeLog(log), FailsSaying("format 2, which is newer"));
 }
@@ -141,7 +142,7 @@ TEST(Adopt, RefusesOnlyWhatCouldLoseOrRepeatRows) {
   };
   ASSERT_THAT(deploy("kafka", 2), IsOk());
   ASSERT_THAT(state.Apply(Plan(1)), IsOk());
-  EXPECT_THAT(deploy("kafka", 3, "another"), IsOk());
+  EXPECT_THAT(deploy("kafka", 2, "another"), FailsSaying("looks renamed"));
   EXPECT_THAT(deploy("kafka", 3), FailsSaying("stop them with SIGTERM"));
   EXPECT_THAT(deploy("renamed", 2), FailsSaying("batch 1 is unfinished"));
   ASSERT_THAT(state.Apply(Commit(1)), IsOk());

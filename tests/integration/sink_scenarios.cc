@@ -35,7 +35,7 @@ class Gate final : public weir::Sink<Origin> {
   class Writer final : public weir::SinkWriter<Origin> {
    public:
     explicit Writer(std::function<void()> hold) : hold_(std::move(hold)) {}
-    std::optional<weir::BatchId> stored_batch() const override { return std::nullopt; }
+    std::optional<weir::StoredBatch> stored_batch() const override { return std::nullopt; }
     absl::Status Begin(const weir::Batch& /*batch*/) override { return absl::OkStatus(); }
     absl::Status Write(const Origin& /*row*/) override { return absl::OkStatus(); }
     absl::Status Commit(const weir::Batch& /*batch*/) override {

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 
 import pytest
@@ -71,6 +72,22 @@ def test_a_new_checkpoint_is_not_mistaken_for_the_old_one(kafka, postgres, jobs,
         jobs.drain(*flags, *outputs.all_flags, f"--checkpoint={tmp_path / name}")
     for sink in outputs.flags:
         assert sorted(outputs.read(sink)) == [(0, offset) for offset in range(10)]
+
+
+@pytest.mark.parametrize("sink", ["kafka", "files", "postgres"])
+def test_an_old_copy_of_the_checkpoint_is_refused(kafka, postgres, jobs, checkpoint, tmp_path, sink):
+    topic = kafka.topic()
+    outputs = Outputs(kafka, postgres, tmp_path / "files", 1)
+    flags = ["--scenario=origins", f"--topics={topic}", *outputs.flags[sink]]
+    kafka.send(topic, ["x"] * 5)
+    jobs.drain(*flags, checkpoint)
+    shutil.copytree(tmp_path / "checkpoint", tmp_path / "copy")
+    kafka.send(topic, ["x"] * 5)
+    jobs.drain(*flags, checkpoint)
+    kafka.send(topic, ["x"] * 5)
+    for _ in range(2):
+        job = jobs.local(*flags, f"--checkpoint={tmp_path}/copy").wait(1)
+        assert "the checkpoint is older than the output" in job.log()
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])

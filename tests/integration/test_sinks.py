@@ -125,6 +125,21 @@ def test_a_file_appears_by_age_when_the_topic_goes_quiet(kafka, jobs, tmp_path):
     assert json.loads(file.read_text())["value"] == "a"
 
 
+def test_rows_hidden_by_a_crash_with_no_checkpoint_appear_in_the_next_run(kafka, jobs, tmp_path):
+    topic, group = kafka.topic(3), kafka.name()
+    kafka.send(topic, "abc")
+    jobs.program = "weir-archive"
+    flags = [f"--group={group}", f"--output_dir={tmp_path}/out"]
+    job = jobs.driver(*flags, f"--topics={topic}")
+    executor = jobs.executor()
+    wait_for(lambda: kafka.committed(group, topic) == kafka.offsets(topic), "a commit")
+    job.kill()
+    executor.kill()
+    jobs.drain(*flags, f"--topics={topic},{kafka.topic()}", "--lanes=1")
+    rows = [json.loads(file.read_text()) for file in tmp_path.glob("out/*.jsonl")]
+    assert sorted(row["value"] for row in rows) == list("abc")
+
+
 def test_upsert_keeps_the_last_value_of_each_key(kafka, postgres, jobs):
     topic, table = kafka.topic(), postgres.table('"Key" text PRIMARY KEY, value bytea')
     keys = ["", "\\N", "a\tb\n", "\\.", "'); DROP TABLE x; --", "é"]
@@ -155,7 +170,11 @@ def test_results_and_offsets_in_one_transaction(kafka, postgres, jobs, rng):
         job = jobs.local(*flags, "--max_rate=2000")
         job.await_batches(rng.randint(1, 20))
         job.kill()
-    last = jobs.drain(*flags)
+    last = jobs.local(*flags, "--max_rate=2000", "--drain")
+    last.await_batches(5)
+    postgres.crash()
+    postgres.start()
+    last.wait()
     assert 0 < sum(batch["records"] for batch in last.batches()) < len(lines)
     stored = {word.decode(): n for word, n in postgres.query("SELECT * FROM word_counts")}
     assert stored == Counter(" ".join(lines).split())

@@ -1,5 +1,6 @@
 #include "tests/sim/model_executor.h"
 
+#include "common/plan.h"
 #include "executor/lane_table.h"
 
 namespace weir::sim {
@@ -110,7 +111,7 @@ void ModelExecutor::CommitNext(const std::shared_ptr<Attempt>& attempt) {
 }
 
 absl::Status ModelExecutor::Commit(const Attempt& attempt, NodeId sink, Writer& writer) {
-  const BatchId batch(attempt.plan->batch());
+  const Batch batch = BatchOf(*attempt.plan);
   WEIR_ASSIGN_OR_RETURN(const bool needed, executor::LaneNeeds(batch, writer.stored));
   if (!needed) {
     ++world_.seen["a batch skipped by a lane that held it"];
@@ -121,8 +122,8 @@ absl::Status ModelExecutor::Commit(const Attempt& attempt, NodeId sink, Writer& 
     ++world_.seen["a writer fenced"];
     return absl::UnavailableError("fenced");
   }
-  Require(lane.batch < batch, "a lane takes each batch once, in order");
-  lane.batch = batch;
+  Require(!lane.batch || lane.batch->id < batch.id, "a lane takes each batch once, in order");
+  lane.batch = {batch.id, batch.time};
   lane.rows.insert(lane.rows.end(), attempt.rows.begin(), attempt.rows.end());
   return world_.Fault(100) ? absl::UnavailableError("the outcome is unknown") : absl::OkStatus();
 }

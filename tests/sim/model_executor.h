@@ -29,7 +29,7 @@ class ModelExecutor {
   struct Writer {
     int64_t sequence = 0;
     int64_t opening = 0;
-    std::optional<BatchId> stored{};
+    std::optional<StoredBatch> stored{};
     bool failed = false;
   };
   struct Attempt;

@@ -171,7 +171,8 @@ class Simulation {
 
   void End(Driver& self, const absl::Status& why) {
     const std::string text = ToText(why);
-    const bool replaced = &self != &drivers_.back() || text.find("another driver") != std::string::npos;
+    const bool replaced =
+        &self != &drivers_.back() || text.find("another driver") != std::string::npos;
     const bool expected = why.ok() || self.dead || replaced || absl::IsResourceExhausted(why) ||
                           text.find("executors were lost") != std::string::npos;
     if (!expected) throw std::logic_error("a driver failed: " + text);

@@ -29,7 +29,7 @@ struct Row {
 // Like a Kafka lane, the weakest of the sinks: whoever opened it last may write, even a zombie.
 struct ModelLane {
   int64_t opening = 0;
-  std::optional<BatchId> batch;
+  std::optional<StoredBatch> batch;
   std::vector<Row> rows;
 };
 

@@ -63,24 +63,21 @@ class JsonObject {
   std::string text_ = "{}";
 };
 
-namespace internal {
-
+// Any printable row, as text.
 struct TextRow {
   template <typename T>
   TextRow(const T& row) {  // NOLINT(google-explicit-constructor): rows convert at the sink.
-    AppendText(row, text);
+    internal::AppendText(row, text);
   }
   std::string text;
 };
-
-}  // namespace internal
 
 // Takes a JsonObject or a Record, and writes ".jsonl" files.
 std::shared_ptr<Sink<JsonObject>> JsonLinesSink(FileSinkOptions options);
 
 // Takes any row that ConsoleSink does, and writes it in the same way to ".txt" files. So that a row
 // stays one line, a line feed in it becomes \n, a carriage return \r, and a backslash \\ (two).
-std::shared_ptr<Sink<internal::TextRow>> TextSink(FileSinkOptions options);
+std::shared_ptr<Sink<TextRow>> TextSink(FileSinkOptions options);
 
 }  // namespace weir
 

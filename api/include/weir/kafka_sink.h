@@ -27,8 +27,6 @@ struct KafkaMessage {
   std::optional<PartitionId> partition{};
 };
 
-namespace internal {
-
 // A view of any row that the sink takes.
 struct KafkaRow {
   // NOLINTBEGIN(google-explicit-constructor): rows convert as they reach the sink.
@@ -48,8 +46,6 @@ struct KafkaRow {
   std::optional<PartitionId> origin;
 };
 
-}  // namespace internal
-
 struct KafkaSinkOptions {
   std::string topic;
   std::string brokers{};  // If empty, --brokers.
@@ -63,7 +59,7 @@ struct KafkaSinkOptions {
 //
 // With a checkpoint it writes in transactions, and a read_committed reader sees each row once.
 // Without one it is at-least-once. A row that the broker refuses fails the job.
-std::shared_ptr<Sink<internal::KafkaRow>> KafkaSink(KafkaSinkOptions options);
+std::shared_ptr<Sink<KafkaRow>> KafkaSink(KafkaSinkOptions options);
 
 }  // namespace weir
 

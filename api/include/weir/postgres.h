@@ -24,8 +24,6 @@ struct pg_conn;  // libpq's PGconn.
 
 namespace weir {
 
-namespace internal {
-
 // A row's members as text, with nested pairs, tuples and structs laid out flat.
 struct SqlRow {
   template <typename T>
@@ -35,9 +33,9 @@ struct SqlRow {
 
   template <typename T>
   void Add(const T& value) {
-    if constexpr (HasFields<T>) {
-      Add(Codec<T>::Tie(value));
-    } else if constexpr (TupleLike<T>) {
+    if constexpr (internal::HasFields<T>) {
+      Add(internal::Codec<T>::Tie(value));
+    } else if constexpr (internal::TupleLike<T>) {
       std::apply([this](const auto&... member) { (this->Add(member), ...); }, value);
     } else if constexpr (requires {
                            *value;
@@ -45,14 +43,12 @@ struct SqlRow {
                          }) {
       value.has_value() ? Add(*value) : void(values.emplace_back());
     } else {
-      AppendText(value, values.emplace_back().emplace());
+      internal::AppendText(value, values.emplace_back().emplace());
     }
   }
 
   std::vector<std::optional<std::string>> values;
 };
-
-}  // namespace internal
 
 struct PostgresSinkOptions {
   std::string connection{};
@@ -69,7 +65,7 @@ struct PostgresSinkOptions {
 // It keeps one connection for each lane, and its markers in the table weir_lanes, which it creates.
 // With a checkpoint it is exactly-once, and without one at-least-once. A row that the server
 // refuses fails the job.
-std::shared_ptr<Sink<internal::SqlRow>> PostgresSink(PostgresSinkOptions options);
+std::shared_ptr<Sink<SqlRow>> PostgresSink(PostgresSinkOptions options);
 
 // Keeps one input's positions in a table, which it creates. They only ever move forwards.
 // Thread-safe.

@@ -157,11 +157,12 @@ class Stream {
   }
 
   // Calls `fn(const PartitionContext&, std::span<const T> rows)` on an executor, for the same
-  // partitions as MapPartitions, at least once.
+  // partitions as MapPartitions, at least once. Either function may return an absl::Status, and an
+  // error then counts as a sink's would: Unavailable is retried for --outage_limit.
   template <typename Fn>
   void ForEachPartition(Fn fn) const {
     auto call = [fn = std::move(fn)](const PartitionContext& partition, std::span<const T> rows,
-                                     Emitter<T>& /*emit*/) { fn(partition, rows); };
+                                     Emitter<T>& /*emit*/) { return fn(partition, rows); };
     Add<T, internal::PartitionOperator<T, T, decltype(call)>>(
         {.kind = internal::NodeKind::kEffect, .verb = "ForEachPartition"}, std::move(call));
   }

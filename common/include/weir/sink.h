@@ -26,10 +26,9 @@
 namespace weir {
 
 struct OutputInfo {
-  // 32 hexadecimal digits, kept in the checkpoint. Without one, runs that have the same
-  // consumer groups and topics share an id, and a run with no group has its own.
+  // 32 hexadecimal digits, kept in the checkpoint. Without one, each run has its own.
   std::string job_id;
-  // Whether there is a checkpoint. If not, batch ids start again at 1 in each epoch.
+  // Whether there is a checkpoint. If not, no later run will open these lanes.
   bool resumable = false;
   // The name given to Write(): letters, digits, '_' and '-'.
   std::string name;
@@ -53,6 +52,15 @@ struct Lane {
   FencingToken token;
 };
 
+// A batch's id and time, which is to the millisecond. The time tells it from another batch that got
+// the same id because the checkpoint was put back to an old copy.
+struct StoredBatch {
+  BatchId id;
+  absl::Time time;
+
+  friend bool operator==(const StoredBatch&, const StoredBatch&) = default;
+};
+
 // Writes one lane, batch after batch. Weir owns it and calls it from one thread at a time. Each
 // batch is either Begin(), Write() for each row and Commit(), or Idle(). The destructor must
 // leave uncommitted rows uncommitted.
@@ -61,11 +69,11 @@ class LaneWriter {
   virtual ~LaneWriter() = default;
 
   // The last batch that the lane held when it was opened, if any.
-  virtual std::optional<BatchId> stored_batch() const = 0;
+  virtual std::optional<StoredBatch> stored_batch() const = 0;
 
   virtual absl::Status Begin(const Batch& batch) = 0;
 
-  // Makes the batch's rows and its id durable, both or neither.
+  // Makes the batch's rows, id and time durable, all or none.
   virtual absl::Status Commit(const Batch& batch) = 0;
 
   // A batch went by with nothing for this lane to write.

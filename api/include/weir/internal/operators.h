@@ -45,18 +45,25 @@ class RowOperator final : public Consumer<T> {
 template <typename T, typename U, typename Fn>
 class PartitionOperator final : public Consumer<T> {
  public:
-  PartitionOperator(const Wiring& wiring, const Fn& fn) : out_(wiring.children), fn_(fn) {}
+  PartitionOperator(const Wiring& wiring, const Fn& fn)
+      : task_(wiring.task), out_(wiring.children), fn_(fn) {}
 
   void operator()(const T& row) override { Codec<T>::Encode(row, bytes_); }
 
   void EndPartition(const PartitionContext& partition) override {
     std::vector<T> rows;
     for (ByteReader in(bytes_); !in.empty();) rows.push_back(Codec<T>::Decode(in));
-    fn_(partition, std::span<const T>(rows), out_.emitter());
+    const auto call = [&] { return fn_(partition, std::span<const T>(rows), out_.emitter()); };
+    if constexpr (std::is_void_v<decltype(call())>) {
+      call();
+    } else {
+      task_.Fail(call());
+    }
     bytes_.clear();
   }
 
  private:
+  TaskServices& task_;
   Downstream<U> out_;
   const Fn& fn_;
   std::string bytes_;
