@@ -18,6 +18,7 @@ include(cmake/targets.cmake)
 weir_proto_library(weir_proto proto/checkpoint.proto proto/messages.proto GRPC proto/services.proto)
 
 weir_library(weir_common
+  common/blocks.cc
   common/file.cc
   common/hash.cc
   common/kafka/cluster.cc
@@ -47,6 +48,7 @@ weir_library(weir_driver
   driver/checkpoint/log_format.cc
   driver/coordinator.cc
   driver/driver.cc
+  driver/input/block_tracker.cc
   driver/input/group_store.cc
   driver/input/input_watcher.cc
   driver/input/inputs.cc
@@ -59,18 +61,27 @@ weir_library(weir_driver
   driver/rate/share.cc
   driver/scheduler/batch_run.cc
   driver/scheduler/placement.cc
+  driver/scheduler/reception.cc
+  driver/scheduler/retries.cc
   driver/sessions.cc)
 target_link_libraries(weir_driver PUBLIC weir_common PRIVATE nlohmann_json::nlohmann_json)
 
 weir_library(weir_executor
+  executor/blocks/block_reader.cc
+  executor/blocks/block_store.cc
   executor/executor.cc
   executor/kafka/buffer_pool.cc
   executor/kafka/decompress.cc
   executor/kafka/fetch.cc
   executor/kafka/native_reader.cc
+  executor/kafka/rdkafka_fetch.cc
   executor/kafka/rdkafka_reader.cc
   executor/kafka/record_decoder.cc
   executor/lane_table.cc
+  executor/receiver/block_generator.cc
+  executor/receiver/intake.cc
+  executor/receiver/kafka_receiver.cc
+  executor/receiver/receiver_host.cc
   executor/shuffle/bucket_store.cc
   executor/task.cc
   executor/worker.cc)
@@ -104,6 +115,7 @@ add_library(weir::postgres ALIAS weir_postgres)
 weir_program(weir-archive examples/archive.cc weir::weir)
 weir_program(weir-mirror examples/mirror.cc weir::weir)
 weir_program(weir-pgcount examples/pgcount.cc weir::postgres absl::strings)
+weir_program(weir-socketcount examples/socketcount.cc weir::weir absl::cleanup)
 weir_program(weir-wordcount examples/wordcount.cc weir::weir)
 weir_program(weir-filtercount examples/filtercount.cc weir::weir)
 weir_program(weir-feed tools/feed.cc weir_common absl::flags absl::flags_parse)

@@ -121,10 +121,6 @@ auto OneOf(std::string_view names) {
   };
 }
 
-absl::Status Mode(const std::string& value, Settings& /*settings*/) {
-  return value == "direct" ? absl::OkStatus() : Expected("direct, the only mode of this version");
-}
-
 std::vector<Flag> MakeFlags() {
   using S = Settings;
   constexpr auto kProcess = Flag::Scope::kProcess;
@@ -145,12 +141,29 @@ std::vector<Flag> MakeFlags() {
        Into(&S::start_offsets, OffsetList)},
       {"kafka_config", "FILE", "", "librdkafka properties, one name=value a line.",
        Into(&S::kafka_config, Text)},
-      {"mode", "direct", "direct", "How records come in.", Mode},
+      {"mode", "direct|receiver", "direct",
+       "Whether tasks read offset ranges, or blocks that receivers fill.",
+       Into(&S::mode, OneOf<Mode>("direct|receiver"))},
       {"reader", "auto|native|librdkafka", "auto",
        "Auto is the native reader, unless the cluster needs TLS or SASL.",
        Into(&S::reader, OneOf<ReaderChoice>("auto|native|librdkafka"))},
       {"discovery_interval", "DURATION", "2s", "How often to look for new partitions and topics.",
        Into(&S::discovery_interval, Duration(10 * ms))},
+
+      {"receivers", "N", "1", "In receiver mode, how many receivers an input has.",
+       Into(&S::receivers, Int(1, 1024))},
+      {"block_interval", "DURATION", "200ms", "The time between a receiver's blocks.",
+       Into(&S::block_interval, Interval)},
+      {"block_mb", "N", "4", "The size at which a block is cut sooner.",
+       Into(&S::block_mb, Int(1, 16))},
+      {"block_memory_mb", "N", "256", "An executor's memory for blocks.",
+       Into(&S::block_memory_mb, Int(1, 1 << 20))},
+      {"spill_mb", "N", "4096", "How much more it may hold on disk before its receivers wait.",
+       Into(&S::spill_mb, Int(0, 1 << 24))},
+      {"spill_dir", "DIR", "/var/tmp", "Where that goes, if there is no checkpoint.",
+       Into(&S::spill_dir, Folder)},
+      {"replicate_blocks", "", "false", "Copy each block to a second executor.",
+       Into(&S::replicate_blocks, Bool)},
 
       {"batch_interval", "DURATION", "100ms", "The time between batches.",
        Into(&S::batch_interval, Interval)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <regex>
+#include <set>
 #include <stdexcept>
 #include <tuple>
 #include <utility>
@@ -16,6 +17,8 @@ namespace {
 using internal::Node;
 using internal::NodeKind;
 
+bool IsCount(int count) { return count >= 1 && count <= 1024; }
+
 void Complete(const Settings& settings, KafkaOptions& input) {
   if (input.brokers.empty()) input.brokers = settings.brokers;
   if (input.topics.empty() && input.topic_pattern.empty()) {
@@ -26,6 +29,8 @@ void Complete(const Settings& settings, KafkaOptions& input) {
   input.topics.erase(std::ranges::unique(input.topics).begin(), input.topics.end());
   if (input.group.empty()) input.group = settings.group;
   if (!input.start) input.start = settings.start;
+  if (!input.mode) input.mode = settings.mode;
+  if (!input.receivers) input.receivers = settings.receivers;
 }
 
 absl::Status Check(const KafkaOptions& input) {
@@ -39,6 +44,13 @@ absl::Status Check(const KafkaOptions& input) {
   } catch (const std::regex_error& error) {
     return Error(Code::kInvalidArgument, "'{}' is not a regular expression: {}",
                  input.topic_pattern, error.what());
+  }
+  if (!IsCount(*input.receivers)) return absl::InvalidArgumentError("receivers must be 1 to 1024");
+  for (const auto& [topic, threads] : input.receiver_threads) {
+    if (IsCount(threads) && Reads(input, topic)) continue;
+    return Error(Code::kInvalidArgument,
+                 "receiver_threads gives '{}' {}; name one of its topics, with 1 to 1024", topic,
+                 threads);
   }
   if (input.split_records < 0) return absl::InvalidArgumentError("split_records is negative");
   return absl::OkStatus();
@@ -62,9 +74,10 @@ absl::Status CheckApart(const KafkaOptions& a, const KafkaOptions& b) {
 absl::Status CompleteInputs(JobDefinition& job) {
   std::vector<KafkaOptions*> inputs;
   for (Node& node : job.graph.nodes) {
-    if (node.kind != NodeKind::kInput) continue;
+    if (node.kind != NodeKind::kInput || node.receiver != nullptr) continue;
     Complete(job.settings, node.kafka);
     WEIR_RETURN_IF_ERROR(Annotate(Check(node.kafka), "input '" + node.name + "'"));
+    if (node.kafka.mode == Mode::kReceiver) node.receivers = *node.kafka.receivers;
     inputs.push_back(&node.kafka);
   }
   for (const KafkaOptions* a : inputs) {
@@ -96,6 +109,18 @@ Stream<Record> Job::Kafka(KafkaOptions options) {
   return {graph_, static_cast<internal::NodeId>(graph_->nodes.size() - 1)};
 }
 
+Stream<Record> Job::Receive(std::shared_ptr<const Receiver> receiver, ReceiverOptions options) {
+  if (receiver == nullptr || !IsCount(options.receivers)) {
+    throw std::invalid_argument("Receive takes a receiver, and 1 to 1024 as their number");
+  }
+  graph_->nodes.push_back({.kind = NodeKind::kInput,
+                           .verb = "Receive",
+                           .name = std::move(options.name),
+                           .receiver = std::move(receiver),
+                           .receivers = options.receivers});
+  return {graph_, static_cast<internal::NodeId>(graph_->nodes.size() - 1)};
+}
+
 void Job::OnBatchCompleted(std::function<void(const BatchReport&)> listener) {
   graph_->listeners.push_back(std::move(listener));
 }
@@ -123,6 +148,12 @@ absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
     return absl::OkStatus();
   }));
   WEIR_RETURN_IF_ERROR(CompleteInputs(job));
+  // Direct inputs and receivers each hold to the cap by themselves.
+  std::set<bool> kinds;
+  for (const Node& node : job.graph.nodes) {
+    if (node.kind == NodeKind::kInput) kinds.insert(node.receivers > 0);
+  }
+  if (job.settings.max_rate && kinds.size() > 1) *job.settings.max_rate /= 2;
   return job;
 }
 

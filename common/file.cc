@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "common/status.h"
 
 namespace weir {
@@ -62,6 +64,16 @@ absl::StatusOr<std::vector<std::string>> ListFolder(const Path& path) {
   errno = error.value();
   if (error) return FileError("list", path);
   return names;
+}
+
+std::vector<int64_t> NumbersInName(const std::string& name, std::string_view kind) {
+  const std::vector<std::string> parts = absl::StrSplit(name, '-');
+  if (parts.front() != kind) return {};
+  std::vector<int64_t> numbers(parts.size() - 1);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (!absl::SimpleAtoi(parts[i + 1], &numbers[i])) return {};
+  }
+  return numbers;
 }
 
 absl::Status CreateFolders(const Path& path) {

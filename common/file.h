@@ -5,6 +5,7 @@
 #define WEIR_COMMON_FILE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -51,6 +52,9 @@ absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit);
 
 // The names in a folder, in no order.
 absl::StatusOr<std::vector<std::string>> ListFolder(const Path& path);
+
+// The numbers in a name such as "data-3-7-12", or none if it is not of that kind.
+std::vector<int64_t> NumbersInName(const std::string& name, std::string_view kind);
 
 // Makes the folder and any that are missing above it, durably.
 absl::Status CreateFolders(const Path& path);

@@ -21,6 +21,7 @@ std::string ToText(StrongInt<Tag, Int> id) {
 inline std::string ToText(const absl::Status& status) { return std::string(status.message()); }
 inline std::string ToText(absl::Duration duration) { return absl::FormatDuration(duration); }
 inline std::string ToText(const TopicPartition& source) {
+  if (source.topic.empty()) return "receiver " + ToText(source.partition);
   return "topic " + source.topic + " partition " + ToText(source.partition);
 }
 inline std::string ToText(const OffsetRange& range) {

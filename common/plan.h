@@ -4,6 +4,7 @@
 #define WEIR_COMMON_PLAN_H_
 
 #include <compare>
+#include <map>
 #include <string>
 
 #include "proto/checkpoint.pb.h"
@@ -24,6 +25,8 @@ inline SourceId IdOf(const proto::Source& source) {
   return {source.input(), {source.topic(), PartitionId(source.partition())}};
 }
 
+inline bool IsFromKafka(const proto::Source& source) { return !source.topic().empty(); }
+
 // With no topic id or leader epoch.
 inline proto::Source SourceOf(const SourceId& id) {
   proto::Source source;
@@ -38,13 +41,16 @@ inline OffsetRange RangeOf(const proto::Slice& slice) {
   return {IdOf(slice.source()).partition, Offset(slice.from()), Offset(slice.until())};
 }
 
-// The parts of a split range are joined again.
+// A partition's parts, or blocks, are joined into one range.
 inline Batch BatchOf(const proto::BatchPlan& plan) {
   Batch batch{BatchId(plan.batch()), absl::FromUnixMillis(plan.time_ms()), {}};
+  std::map<SourceId, OffsetRange> ranges;
   for (const proto::Slice& slice : plan.slices()) {
-    if (slice.part() == 0) batch.ranges.push_back(RangeOf(slice));
-    batch.ranges.back().until = Offset(slice.until());
+    if (!IsFromKafka(slice.source())) continue;
+    ranges.try_emplace(IdOf(slice.source()), RangeOf(slice)).first->second.until =
+        Offset(slice.until());
   }
+  for (const auto& [source, range] : ranges) batch.ranges.push_back(range);
   return batch;
 }
 

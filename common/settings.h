@@ -28,6 +28,15 @@ struct Settings {
   ReaderChoice reader = ReaderChoice::kAuto;
   absl::Duration discovery_interval;
 
+  Mode mode = Mode::kDirect;
+  int receivers = 0;
+  absl::Duration block_interval;
+  int64_t block_mb = 0;
+  int64_t block_memory_mb = 0;
+  int64_t spill_mb = 0;
+  std::string spill_dir;
+  bool replicate_blocks = false;
+
   absl::Duration batch_interval;
   std::optional<double> max_rate;
   std::optional<double> max_rate_per_partition;

@@ -106,10 +106,10 @@ Stage Topology::BuildStage(NodeId root, const std::vector<bool>& live) const {
   return stage;
 }
 
-std::vector<const KafkaOptions*> Topology::inputs() const {
-  std::vector<const KafkaOptions*> inputs;
+std::vector<const Node*> Topology::inputs() const {
+  std::vector<const Node*> inputs;
   for (const Stage& stage : stages_) {
-    if (stage.input) inputs.push_back(&node(stage.nodes.front()).kafka);
+    if (stage.input) inputs.push_back(&node(stage.nodes.front()));
   }
   return inputs;
 }

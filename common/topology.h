@@ -60,7 +60,7 @@ class Topology {
   const std::vector<Stage>& stages() const { return stages_; }
 
   // The inputs that lead to an output.
-  std::vector<const KafkaOptions*> inputs() const;
+  std::vector<const Node*> inputs() const;
 
   // How many partitions a kShuffleWrite node has.
   uint32_t Partitions(NodeId shuffle) const;

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <set>
 #include <variant>
@@ -20,6 +21,7 @@
 #include "driver/input/partition_view.h"
 #include "driver/rate/rate_controller.h"
 #include "driver/scheduler/batch_run.h"
+#include "driver/scheduler/reception.h"
 #include "proto/messages.pb.h"
 
 namespace weir::driver {
@@ -28,7 +30,7 @@ namespace command {
 
 // Look at the inputs, and answer with OnInputs().
 struct QueryInputs {};
-// Make the entry durable, and answer with OnDurable().
+// Make the entry durable, and answer with OnDurable() before any other event.
 struct Append {
   proto::LogEntry entry;
 };
@@ -39,6 +41,10 @@ struct Send {
 // End the executor's session. The coordinator has forgotten it already.
 struct Dismiss {
   ExecutorId executor;
+};
+// Remove the other blocks from the block log.
+struct TrimBlockLog {
+  std::function<bool(const proto::BlockId&)> needed;
 };
 // Put the committed batch on the listener bus.
 struct Publish {
@@ -52,7 +58,7 @@ struct Exit {
 }  // namespace command
 
 using Command = std::variant<command::QueryInputs, command::Append, command::Send, command::Dismiss,
-                             command::Publish, command::Exit>;
+                             command::TrimBlockLog, command::Publish, command::Exit>;
 
 // Takes one batch at a time through query, plan, run and commit. After any event, and at
 // wake_time(), call Next() and carry out its commands in order until it has none.
@@ -65,10 +71,9 @@ class Coordinator {
   void OnInputs(InputView view, absl::Time now);
   void OnDurable();
   void OnExecutorJoined(ExecutorId id, const proto::Ready& executor);
-  void OnExecutorLeaving(ExecutorId id);
   void OnExecutorLost(ExecutorId id);
-  void OnResult(const proto::TaskResult& result, absl::Time now);
-  // Finish and commit the running batch, and then exit.
+  void OnMessage(ExecutorId id, const proto::ToDriver& message, absl::Time now);
+  // Finish and commit the running batch, and any blocks, and then exit.
   void OnStop() { stopping_ = told_to_stop_ = true; }
 
   std::optional<Command> Next(absl::Time now);
@@ -78,8 +83,9 @@ class Coordinator {
   const JobState& state() const { return state_; }
 
  private:
-  enum class Phase : uint8_t { kIdle, kQuerying, kAppending, kRunning, kClosing, kExited };
+  enum class Phase : uint8_t { kIdle, kQuerying, kRunning, kClosing, kExited };
 
+  void Receive(absl::Time now);
   void Rest(absl::Time now);
   void DismissLeavers();
   void Run(absl::Time now);
@@ -93,10 +99,11 @@ class Coordinator {
   BatchClock clock_;
   OffsetPlanner planner_;
   Scheduler scheduler_;
+  InputView view_;
+  Reception reception_;
 
   Phase phase_ = Phase::kIdle;
   std::deque<Command> commands_;
-  InputView view_;
   proto::LogEntry appending_;
   std::optional<BatchRun> run_;
   std::optional<BatchReport> finished_;

@@ -1,5 +1,5 @@
 // The shell around the Coordinator: one thread that feeds it events and carries out its commands.
-// Commands that block, on Kafka or the disk, come only while no task is running.
+// It blocks on Kafka only while no task is running.
 
 #include "driver/driver.h"
 
@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "common/blocks.h"
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/log.h"
@@ -63,6 +64,7 @@ class Driver {
  private:
   absl::Status Work(Sessions& sessions, Latch& stop) {
     WEIR_RETURN_IF_ERROR(JoinListeners());
+    WEIR_RETURN_IF_ERROR(PrepareReceivers());
     WEIR_RETURN_IF_ERROR(Listen(sessions));
     WEIR_RETURN_IF_ERROR(Housekeep());
     WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.state().positions(), stop));
@@ -81,6 +83,28 @@ class Driver {
       bus_.Join("--progress_log", std::move(progress_log));
     }
     for (const auto& listener : job_.graph.listeners) bus_.Join("OnBatchCompleted", listener);
+    return absl::OkStatus();
+  }
+
+  absl::Status PrepareReceivers() const {
+    for (const Node* input : topology_.inputs()) {
+      if (input->receivers == 0) continue;
+      if (checkpoint_ != nullptr) {
+        WEIR_RETURN_IF_ERROR(CreateFolders(BlockLogOf(settings_.checkpoint)));
+      } else if (input->receiver != nullptr) {
+        LogWarning(
+            "input '{}' has no write-ahead log: records that are received and not yet processed "
+            "are lost with {}; pass --checkpoint to keep them",
+            input->name,
+            settings_.replicate_blocks ? "the driver, or both their executors"
+                                       : "the driver or their executor");
+      } else {
+        LogInfo(
+            "input '{}' has no write-ahead log: a block that is lost is read from Kafka again, so "
+            "its records are lost only if Kafka has deleted them; pass --checkpoint to keep them",
+            input->name);
+      }
+    }
     return absl::OkStatus();
   }
 
@@ -124,7 +148,8 @@ class Driver {
       if (command) {
         WEIR_RETURN_IF_ERROR(std::visit([this](auto& what) { return Do(what); }, *command));
       }
-      // Taking all that has arrived before deciding again lets results share one decision.
+      // Taking all that has arrived before deciding again lets results share one decision, and
+      // blocks one write.
       absl::Time deadline =
           command ? absl::InfinitePast() : std::min(coordinator_.wake_time(), next_housekeeping_);
       while (const std::optional<SessionEvent> event = sessions.Await(deadline)) {
@@ -152,10 +177,9 @@ class Driver {
     } else if (event.kind == Kind::kLost) {
       links_.erase(event.executor);
       coordinator_.OnExecutorLost(event.executor);
-    } else if (event.message.has_leaving()) {
-      coordinator_.OnExecutorLeaving(event.executor);
+    } else if (event.kind == Kind::kMessage) {
+      coordinator_.OnMessage(event.executor, event.message, Now());
     }
-    for (const auto& result : event.message.results()) coordinator_.OnResult(result, Now());
     return event.failure;
   }
 
@@ -182,6 +206,17 @@ class Driver {
   absl::Status Do(const command::Dismiss& dismiss) {
     const auto link = links_.find(dismiss.executor);
     if (link != links_.end()) link->second->Cancel();
+    return absl::OkStatus();
+  }
+
+  absl::Status Do(const command::TrimBlockLog& trim) const {
+    if (checkpoint_ == nullptr) return absl::OkStatus();
+    const Path folder = BlockLogOf(settings_.checkpoint);
+    // A job that has never had receivers has no such folder.
+    for (const std::string& name : ListFolder(folder).value_or(std::vector<std::string>())) {
+      const std::optional<proto::BlockId> id = ParseBlockName(name);
+      if (id && !trim.needed(*id)) WEIR_RETURN_IF_ERROR(RemoveFile(folder / name));
+    }
     return absl::OkStatus();
   }
 

@@ -3,6 +3,7 @@
 #include <spdlog/details/log_msg.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -20,14 +21,20 @@ double Milliseconds(absl::Duration duration) {
 std::string ToJson(const BatchReport& report) {
   using Json = nlohmann::ordered_json;
   Json inputs = Json::array();
+  std::map<std::string, size_t> blocks;
   for (const InputReport& input : report.inputs) {
-    inputs.push_back({{"topic", input.range.source.topic},
-                      {"partition", input.range.source.partition.value()},
-                      {"from", input.range.from.value()},
-                      {"until", input.range.until.value()},
-                      {"records", input.records},
-                      {"host", input.host},
-                      {"executor", input.executor}});
+    Json task = {{"block", input.block}};
+    if (input.block.empty()) {
+      task = {{"topic", input.range.source.topic},
+              {"partition", input.range.source.partition.value()},
+              {"from", input.range.from.value()},
+              {"until", input.range.until.value()}};
+    } else if (const auto [it, added] = blocks.try_emplace(input.block, inputs.size()); !added) {
+      inputs[it->second]["records"].get_ref<int64_t&>() += input.records;
+      continue;
+    }
+    task.update({{"records", input.records}, {"host", input.host}, {"executor", input.executor}});
+    inputs.push_back(std::move(task));
   }
   return Json{{"batch", report.id.value()},
               {"time_ms", absl::ToUnixMillis(report.time)},

@@ -62,7 +62,7 @@ void Sessions::Serve(const std::shared_ptr<rpc::ExecutorLink>& link) {
       message.clear_console();
     }
     leaving |= message.has_leaving();
-    if (message.has_leaving() || !message.results().empty()) {
+    if (message.message_case() != proto::ToDriver::MESSAGE_NOT_SET || !message.results().empty()) {
       events_.Push({Kind::kMessage, id, nullptr, std::move(message)});
     }
   }

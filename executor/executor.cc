@@ -9,7 +9,7 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/rpc/control.h"
-#include "common/rpc/shuffle.h"
+#include "common/rpc/peer.h"
 #include "common/status.h"
 #include "common/stop_signal.h"
 #include "executor/worker.h"
@@ -86,7 +86,9 @@ class Executor {
     ready_.mutable_ready()->set_graph(Fingerprint(topology.Describe()));
     const auto session = std::make_shared<const Session>(
         Session{link, std::move(topology), Epoch(message.epoch()), welcome.job_id(),
-                ready_.ready().address(), peers_.get(), job_.settings.executor_timeout});
+                ready_.ready().address(), peers_.get(), job_.settings.executor_timeout,
+                std::make_unique<BlockStore>(job_.settings)});
+    worker_->BeginSession(session);
     link->Send(ready_);
     SetLink(link, true);
     LogInfo("serving the driver at {} as {}, with {} slots", driver.ToString(), session->address,
@@ -95,6 +97,7 @@ class Executor {
     while (link->Read(message) && Epoch(message.epoch()) == session->epoch) {
       if (message.has_refusal()) return Refused(message.refusal());
       if (message.has_launch()) worker_->Launch(session, message.launch());
+      if (message.has_orders()) worker_->Obey(session, message.orders());
       if (message.has_release()) worker_->ReleaseBatch();
     }
     worker_->EndSession();
@@ -113,10 +116,10 @@ class Executor {
     if (host.empty()) {
       WEIR_ASSIGN_OR_RETURN(host, LocalAddressTowards(driver));
     }
-    WEIR_ASSIGN_OR_RETURN(server_, rpc::ServeShuffle(own.listen.value_or(Endpoint{host, 0}),
-                                                     [this](const proto::FetchRequest& request) {
-                                                       return worker_->ReadChunk(request);
-                                                     }));
+    const rpc::PeerHandlers handlers{std::bind_front(&Worker::ReadChunk, worker_.get()),
+                                     std::bind_front(&Worker::KeepReplica, worker_.get())};
+    WEIR_ASSIGN_OR_RETURN(server_,
+                          rpc::ServePeers(own.listen.value_or(Endpoint{host, 0}), handlers));
     proto::Ready& ready = *ready_.mutable_ready();
     ready.set_host(host);
     for (const std::string& alias : HostAliases(host)) ready.add_aliases(alias);
@@ -140,7 +143,7 @@ class Executor {
   }
 
   const ExecutorOptions& options_;
-  const std::unique_ptr<rpc::ShuffleClient> peers_ = rpc::MakeShuffleClient();
+  const std::unique_ptr<rpc::PeerClient> peers_ = rpc::MakePeerClient();
   std::vector<std::string> flags_;
   JobDefinition job_;
   proto::ToDriver ready_;

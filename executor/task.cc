@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/status.h"
+#include "executor/blocks/block_reader.h"
 
 namespace weir::executor {
 namespace {
@@ -16,7 +17,6 @@ using internal::Operator;
 
 constexpr size_t kConsoleChunkBytes = 1 << 20;
 constexpr size_t kMaxCarriedBytes = 1 << 10;
-constexpr size_t kMaxErrorBytes = 8 << 10;
 constexpr absl::Duration kStallLimit = absl::Seconds(10);
 
 class TaskRun final : internal::TaskServices {
@@ -32,7 +32,7 @@ class TaskRun final : internal::TaskServices {
     const absl::Status status = Blame(CatchExceptions([this] { return Execute(); }));
     result_.set_attempt(task_.spec.attempt());
     result_.set_code(static_cast<int>(status.code()));
-    result_.set_error(ToText(status).substr(0, kMaxErrorBytes));
+    result_.set_error(ToText(status).substr(0, rpc::kMaxErrorBytes));
     result_.set_busy_us(absl::ToInt64Microseconds(Now() - start));
     *report.add_results() = std::move(result_);
     // Holding the last lines back until now keeps a failed attempt from printing them too.
@@ -92,13 +92,17 @@ class TaskRun final : internal::TaskServices {
 
   absl::Status ReadSlices() {
     const internal::Downstream<Record> out(ChildrenOf(stage_.nodes.front()));
-    for (size_t i = 0; i < task_.cursors.size(); ++i) {
-      const auto slice = static_cast<int>(task_.spec.slices(static_cast<int>(i)));
-      const OffsetRange range = RangeOf(scope_.plan.slices(slice));
+    BlockReader blocks(session_);
+    for (int i = 0; i < task_.spec.slices_size(); ++i) {
+      const proto::Slice& slice = scope_.plan.slices(static_cast<int>(task_.spec.slices(i)));
+      const OffsetRange range = RangeOf(slice);
       range_ = range;
-      WEIR_ASSIGN_OR_RETURN(const int64_t records,
-                            ReadRange(*task_.cursors[i], range, out.emitter()));
-      task_.cursors[i].reset();
+      std::unique_ptr<RangeCursor> cursor = std::move(task_.cursors[static_cast<size_t>(i)]);
+      if (slice.has_block()) {
+        WEIR_ASSIGN_OR_RETURN(cursor, blocks.Open(slice, task_.spec.holders(i), task_.reader));
+      }
+      WEIR_ASSIGN_OR_RETURN(const int64_t records, ReadRange(*cursor, range, out.emitter()));
+      cursor.reset();
       result_.add_slice_records(records);
       WEIR_RETURN_IF_ERROR(EndPartition(range.source.partition.value()));
     }
@@ -173,7 +177,8 @@ class TaskRun final : internal::TaskServices {
         const auto chunk = session_.peers->Fetch(address, request, session_.peer_timeout);
         if (!chunk.ok() || chunk->empty()) {
           result_.set_unreachable(address);
-          return chunk.ok() ? absl::UnavailableError("shuffle data ended early") : chunk.status();
+          return chunk.ok() ? absl::UnavailableError("shuffle data ended early")
+                            : Annotate(chunk.status(), "cannot fetch shuffle data");
         }
         bytes += *chunk;
       }

@@ -9,28 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "absl/time/time.h"
 #include "common/plan.h"
-#include "common/rpc/control.h"
-#include "common/rpc/shuffle.h"
-#include "common/topology.h"
 #include "executor/kafka/range_reader.h"
 #include "executor/lane_table.h"
+#include "executor/session.h"
 #include "executor/shuffle/bucket_store.h"
 #include "proto/messages.pb.h"
 
 namespace weir::executor {
-
-// What stays the same for as long as the executor serves one driver.
-struct Session {
-  std::shared_ptr<rpc::DriverLink> link;
-  Topology topology;
-  Epoch epoch;
-  std::string job_id;
-  std::string address;  // This executor's.
-  rpc::ShuffleClient* peers;
-  absl::Duration peer_timeout;
-};
 
 // What the tasks of one batch share. A task that outlives its batch writes only into this.
 struct BatchScope {
@@ -47,7 +33,8 @@ struct BatchScope {
 struct Task {
   std::shared_ptr<BatchScope> scope;
   proto::Task spec;
-  std::vector<std::unique_ptr<RangeCursor>> cursors{};  // One for each of the spec's slices.
+  RangeReader* reader = nullptr;                        // If its stage reads Kafka.
+  std::vector<std::unique_ptr<RangeCursor>> cursors{};  // For each slice, unless it is in a block.
   std::map<NodeId, std::shared_ptr<OpenLane>> lanes{};  // One for each sink that it writes.
 };
 

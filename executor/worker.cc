@@ -32,7 +32,9 @@ void RunSlot(Queue<Task>& queue) {
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job, int slots) {
   std::unique_ptr<Worker> worker(new Worker(job));
-  const auto is_input = [](const Node& node) { return node.kind == NodeKind::kInput; };
+  const auto is_input = [](const Node& node) {
+    return node.kind == NodeKind::kInput && node.receiver == nullptr;
+  };
   const int64_t inputs = std::ranges::count_if(job.graph.nodes, is_input);
   for (const Node& node : job.graph.nodes) {
     if (!is_input(node)) continue;
@@ -63,6 +65,7 @@ void Worker::Launch(const std::shared_ptr<const Session>& session, const proto::
   std::vector<Task> tasks;
   for (const proto::Task& spec : launch.tasks()) {
     Task& task = tasks.emplace_back(Task{scope(), spec});
+    task.cursors.resize(static_cast<size_t>(spec.slices_size()));
     if (spec.shuffle_only()) continue;
     for (const auto& [id, first_lane] : session->topology.stages()[spec.stage()].first_lanes) {
       const Node& sink = session->topology.node(id);
@@ -78,18 +81,20 @@ void Worker::Launch(const std::shared_ptr<const Session>& session, const proto::
 // Opens all the ranges together, so that those on one broker share a fetch.
 void Worker::OpenCursors(std::vector<Task>& tasks, const std::string& input, RangeReader& reader) {
   std::vector<ReadRequest> requests;
-  std::vector<Task*> owners;
+  std::vector<std::unique_ptr<RangeCursor>*> places;
   for (Task& task : tasks) {
-    for (const uint32_t index : task.spec.slices()) {
-      const proto::Slice& slice = task.scope->plan.slices(static_cast<int>(index));
-      if (slice.source().input() != input) continue;
+    if (task.scope->session->topology.stages()[task.spec.stage()].input != input) continue;
+    task.reader = &reader;
+    for (int i = 0; i < task.spec.slices_size(); ++i) {
+      const proto::Slice& slice = task.scope->plan.slices(static_cast<int>(task.spec.slices(i)));
+      if (slice.has_block()) continue;
       requests.push_back({RangeOf(slice), slice.source().topic_id(), slice.parts() == 1});
-      owners.push_back(&task);
+      places.push_back(&task.cursors[static_cast<size_t>(i)]);
     }
   }
   if (requests.empty()) return;
   auto cursors = reader.Open(requests);
-  for (size_t i = 0; i < cursors.size(); ++i) owners[i]->cursors.push_back(std::move(cursors[i]));
+  for (size_t i = 0; i < cursors.size(); ++i) *places[i] = std::move(cursors[i]);
 }
 
 void Worker::ReleaseBatch() {
@@ -97,17 +102,50 @@ void Worker::ReleaseBatch() {
   lanes_.DropUnused();
 }
 
+void Worker::BeginSession(std::shared_ptr<const Session> session) {
+  const MutexLock lock(mutex_);
+  session_.swap(session);
+}
+
+void Worker::Obey(const std::shared_ptr<const Session>& session,
+                  const proto::ReceiverOrders& orders) {
+  session->blocks->Retain(orders.retention());
+  receivers_.Obey(session, orders);
+}
+
 void Worker::EndSession() {
+  BeginSession(nullptr);
+  receivers_.Obey(nullptr, {});
   SetScope(nullptr);
   lanes_.Clear();
 }
 
 absl::StatusOr<std::string> Worker::ReadChunk(const proto::FetchRequest& request) {
+  if (request.has_block()) {
+    WEIR_ASSIGN_OR_RETURN(const auto session, SessionOf(request.block()));
+    WEIR_ASSIGN_OR_RETURN(const BlockBytes part,
+                          session->blocks->Read(request.block(), request.skip(),
+                                                std::min(request.size(), rpc::kChunkBytes)));
+    return std::string(part.bytes);
+  }
   const std::shared_ptr<BatchScope> current = scope();
   if (current == nullptr || current->session->epoch != Epoch(request.epoch())) {
     return absl::NotFoundError("the executor has left that batch");
   }
   return current->buckets.ReadChunk(request);
+}
+
+absl::Status Worker::KeepReplica(const proto::Replica& replica) {
+  WEIR_ASSIGN_OR_RETURN(const auto session, SessionOf(replica.block()));
+  if (!session->blocks->AwaitRoom(absl::ZeroDuration()))
+    return absl::UnavailableError("it is full");
+  return session->blocks->Put(replica.block(), replica.bytes());
+}
+
+absl::StatusOr<std::shared_ptr<const Session>> Worker::SessionOf(const proto::BlockId& block) {
+  const MutexLock lock(mutex_);
+  if (session_ != nullptr && session_->epoch == Epoch(block.epoch())) return session_;
+  return absl::NotFoundError("the executor has left that driver");
 }
 
 std::shared_ptr<BatchScope> Worker::scope() {

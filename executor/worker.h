@@ -13,13 +13,15 @@
 #include "common/queue.h"
 #include "executor/kafka/range_reader.h"
 #include "executor/lane_table.h"
+#include "executor/receiver/receiver_host.h"
 #include "executor/task.h"
 #include "proto/messages.pb.h"
 
 namespace weir::executor {
 
-// The part of an executor that outlasts a session: its slots, readers and open lanes.
-// ReadChunk() is for any thread, and the rest for the one that reads from the driver.
+// The part of an executor that outlasts a session: its slots, readers, receivers and open lanes.
+// ReadChunk() and KeepReplica() are for any thread, and the rest for the one that reads from the
+// driver.
 class Worker {
  public:
   // `job` must outlive it.
@@ -33,13 +35,18 @@ class Worker {
   void Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch);
 
   void ReleaseBatch();
+  void Obey(const std::shared_ptr<const Session>& session, const proto::ReceiverOrders& orders);
+
+  void BeginSession(std::shared_ptr<const Session> session);
   void EndSession();
 
   absl::StatusOr<std::string> ReadChunk(const proto::FetchRequest& request);
+  absl::Status KeepReplica(const proto::Replica& replica);
 
  private:
-  explicit Worker(const JobDefinition& job) : job_(job) {}
+  explicit Worker(const JobDefinition& job) : job_(job), receivers_(job) {}
 
+  absl::StatusOr<std::shared_ptr<const Session>> SessionOf(const proto::BlockId& block);
   std::shared_ptr<BatchScope> scope();
   void SetScope(std::shared_ptr<BatchScope> scope);
   void OpenCursors(std::vector<Task>& tasks, const std::string& input, RangeReader& reader);
@@ -47,7 +54,9 @@ class Worker {
   const JobDefinition& job_;
   std::map<std::string, std::unique_ptr<RangeReader>> readers_;
   LaneTable lanes_;
+  ReceiverHost receivers_;
   Mutex mutex_;
+  std::shared_ptr<const Session> session_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<BatchScope> scope_ ABSL_GUARDED_BY(mutex_);
   Queue<Task> queue_{1 << 20};
   std::vector<std::jthread> slots_;

@@ -7,11 +7,13 @@ add_executable(weir-unit-tests
   api/job_test.cc
   common/config_test.cc
   driver/batch_run_test.cc
+  driver/block_tracker_test.cc
   driver/checkpoint_test.cc
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc
   examples/words_test.cc
+  executor/blocks_test.cc
   executor/record_decoder_test.cc)
 target_link_libraries(weir-unit-tests PRIVATE
   weir weir_driver weir_executor nlohmann_json::nlohmann_json GTest::gmock_main)

@@ -21,17 +21,6 @@ namespace {
 
 constexpr size_t kBufferBytes = 256 << 10;
 
-// The numbers in a name such as "data-3-7-12", or none if it is not of that kind.
-std::vector<int64_t> NumbersIn(const std::string& name, std::string_view kind) {
-  const std::vector<std::string> parts = absl::StrSplit(name, '-');
-  if (parts.front() != kind) return {};
-  std::vector<int64_t> numbers(parts.size() - 1);
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    if (!absl::SimpleAtoi(parts[i + 1], &numbers[i])) return {};
-  }
-  return numbers;
-}
-
 // A file that is gone has been moved by another writer of the lane.
 absl::Status Replaced(const absl::Status& status) {
   if (!absl::IsNotFound(status)) return status;
@@ -41,7 +30,7 @@ absl::Status Replaced(const absl::Status& status) {
 }  // namespace
 
 std::optional<FileLane::Marker> FileLane::Marker::Parse(const std::string& name) {
-  const std::vector<int64_t> n = NumbersIn(name, "v1");
+  const std::vector<int64_t> n = NumbersInName(name, "v1");
   if (n.size() != 8) return std::nullopt;
   return Marker{{Epoch(n[0]), n[1]},
                 {BatchId(n[2]), absl::FromUnixMillis(n[3])},
@@ -134,7 +123,7 @@ absl::Status FileLane::TakeOver() {
   WEIR_RETURN_IF_ERROR(Replaced(Recover()));
 
   for (const std::string& name : names) {
-    const std::vector<int64_t> n = NumbersIn(name, "data");
+    const std::vector<int64_t> n = NumbersInName(name, "data");
     if (n.size() == 3 && FencingToken{Epoch(n[0]), n[1]} < lane_.token) {
       WEIR_RETURN_IF_ERROR(RemoveFile(folder_ / name));
     }

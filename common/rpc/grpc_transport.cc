@@ -1,4 +1,4 @@
-// control.h and shuffle.h on gRPC. No other file includes its headers, which are slow to compile.
+// control.h and peer.h on gRPC. No other file includes its headers, which are slow to compile.
 
 #include <grpcpp/grpcpp.h>
 
@@ -12,7 +12,7 @@
 #include "common/mutex.h"
 #include "common/queue.h"
 #include "common/rpc/control.h"
-#include "common/rpc/shuffle.h"
+#include "common/rpc/peer.h"
 #include "common/status.h"
 #include "proto/services.grpc.pb.h"
 
@@ -175,53 +175,67 @@ class GrpcDriverLink final : public DriverLink {
   std::unique_ptr<grpc::ClientReaderWriter<proto::ToDriver, proto::ToExecutor>> stream_;
 };
 
-class ShuffleService final : public proto::Shuffle::Service {
+class PeerService final : public proto::Peer::Service {
  public:
-  explicit ShuffleService(
-      std::function<absl::StatusOr<std::string>(const proto::FetchRequest&)> fetch)
-      : fetch_(std::move(fetch)) {}
+  explicit PeerService(PeerHandlers handlers) : handlers_(std::move(handlers)) {}
 
   grpc::Status Fetch(grpc::ServerContext* /*context*/, const proto::FetchRequest* request,
                      proto::FetchResponse* response) override {
-    absl::StatusOr<std::string> chunk = fetch_(*request);
+    absl::StatusOr<std::string> chunk = handlers_.fetch(*request);
     if (!chunk.ok()) return {grpc::NOT_FOUND, ToText(chunk.status())};
     response->set_chunk(*std::move(chunk));
     return grpc::Status::OK;
   }
 
- private:
-  std::function<absl::StatusOr<std::string>(const proto::FetchRequest&)> fetch_;
-};
-
-class GrpcShuffleClient final : public ShuffleClient {
- public:
-  absl::StatusOr<std::string> Fetch(const std::string& address, const proto::FetchRequest& request,
-                                    absl::Duration timeout) override {
-    grpc::ClientContext context;
-    context.set_deadline(DeadlineIn(timeout));
-    proto::FetchResponse response;
-    const grpc::Status status = StubFor(address)->Fetch(&context, request, &response);
-    if (status.ok()) return std::move(*response.mutable_chunk());
-    const MutexLock lock(mutex_);
-    peers_.erase(address);
-    return Error(Code::kUnavailable, "cannot fetch shuffle data from executor {}: {}", address,
-                 status.error_message());
+  grpc::Status Replicate(grpc::ServerContext* /*context*/, const proto::Replica* replica,
+                         proto::FetchResponse* /*response*/) override {
+    const absl::Status status = handlers_.replicate(*replica);
+    return status.ok() ? grpc::Status::OK : grpc::Status(grpc::UNAVAILABLE, ToText(status));
   }
 
  private:
+  const PeerHandlers handlers_;
+};
+
+class GrpcPeerClient final : public PeerClient {
+ public:
+  absl::StatusOr<std::string> Fetch(const std::string& address, const proto::FetchRequest& request,
+                                    absl::Duration timeout) override {
+    return Call(address, &proto::Peer::Stub::Fetch, request, timeout);
+  }
+
+  absl::Status Replicate(const std::string& address, const proto::Replica& replica,
+                         absl::Duration timeout) override {
+    return Call(address, &proto::Peer::Stub::Replicate, replica, timeout).status();
+  }
+
+ private:
+  template <typename Method, typename Request>
+  absl::StatusOr<std::string> Call(const std::string& address, Method method,
+                                   const Request& request, absl::Duration timeout) {
+    grpc::ClientContext context;
+    context.set_deadline(DeadlineIn(timeout));
+    proto::FetchResponse response;
+    const grpc::Status status = std::invoke(method, StubFor(address), &context, request, &response);
+    if (status.ok()) return std::move(*response.mutable_chunk());
+    const MutexLock lock(mutex_);
+    peers_.erase(address);
+    return Error(Code::kUnavailable, "executor {}: {}", address, status.error_message());
+  }
+
   struct Peer {
-    std::shared_ptr<proto::Shuffle::Stub> stub;
+    std::shared_ptr<proto::Peer::Stub> stub;
     absl::Time last_used;
   };
 
-  std::shared_ptr<proto::Shuffle::Stub> StubFor(const std::string& address) {
+  std::shared_ptr<proto::Peer::Stub> StubFor(const std::string& address) {
     const absl::Time now = Now();
     const MutexLock lock(mutex_);
     if (!peers_.contains(address)) {
       std::erase_if(peers_, [now](const auto& entry) {
         return now - entry.second.last_used > absl::Minutes(1);
       });
-      peers_[address].stub = proto::Shuffle::NewStub(MakeChannel(address, {}));
+      peers_[address].stub = proto::Peer::NewStub(MakeChannel(address, {}));
     }
     Peer& peer = peers_[address];
     peer.last_used = now;
@@ -253,12 +267,10 @@ std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, absl::Duration ti
   return std::make_shared<GrpcDriverLink>(channel);
 }
 
-absl::StatusOr<std::unique_ptr<Server>> ServeShuffle(
-    const Endpoint& listen,
-    std::function<absl::StatusOr<std::string>(const proto::FetchRequest&)> fetch) {
-  return GrpcServer::Start(listen, std::make_unique<ShuffleService>(std::move(fetch)), {});
+absl::StatusOr<std::unique_ptr<Server>> ServePeers(const Endpoint& listen, PeerHandlers handlers) {
+  return GrpcServer::Start(listen, std::make_unique<PeerService>(std::move(handlers)), {});
 }
 
-std::unique_ptr<ShuffleClient> MakeShuffleClient() { return std::make_unique<GrpcShuffleClient>(); }
+std::unique_ptr<PeerClient> MakePeerClient() { return std::make_unique<GrpcPeerClient>(); }
 
 }  // namespace weir::rpc

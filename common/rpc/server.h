@@ -1,9 +1,12 @@
 #ifndef WEIR_COMMON_RPC_SERVER_H_
 #define WEIR_COMMON_RPC_SERVER_H_
 
+#include <cstddef>
+
 namespace weir::rpc {
 
 inline constexpr int kMaxMessageBytes = 64 << 20;
+inline constexpr size_t kMaxErrorBytes = 8 << 10;
 
 // A listening service. Destroying it cancels its calls and waits for their handlers.
 class Server {

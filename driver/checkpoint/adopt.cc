@@ -15,14 +15,14 @@ constexpr const char* kRemedy =
     "run the earlier code and flags once more, and stop them with SIGTERM or --drain";
 
 absl::Status CheckInputs(const JobState& stored, const Topology& topology) {
-  const std::vector<const KafkaOptions*> inputs = topology.inputs();
+  const std::vector<const Node*> inputs = topology.inputs();
   const auto gone = [&inputs](const std::string& name) {
-    return std::ranges::count(inputs, name, &KafkaOptions::name) == 0;
+    return std::ranges::count(inputs, name, &Node::name) == 0;
   };
-  for (const KafkaOptions* input : inputs) {
+  for (const Node* input : inputs) {
     if (!OffsetsOf(stored.positions(), input->name).empty()) continue;
     for (const auto& [id, position] : stored.positions()) {
-      if (!gone(id.input) || !Reads(*input, id.partition.topic)) continue;
+      if (!gone(id.input) || !Reads(input->kafka, id.partition.topic)) continue;
       return Error(Code::kFailedPrecondition,
                    "the checkpoint knows topic {0} under the input name '{1}', and '{2}' would "
                    "start it over; name the input '{1}'",
@@ -36,6 +36,12 @@ absl::Status CheckInputs(const JobState& stored, const Topology& topology) {
                    "batch {} is unfinished and reads input '{}', which this code lacks; {}",
                    plan->batch(), slice.source().input(), kRemedy);
     }
+  }
+  for (const proto::Slice& slice : stored.received()) {
+    if (IsFromKafka(slice.source()) || !gone(slice.source().input())) continue;
+    return Error(Code::kFailedPrecondition,
+                 "blocks are waiting for input '{}', which this code lacks; {}",
+                 slice.source().input(), kRemedy);
   }
   return absl::OkStatus();
 }
@@ -58,6 +64,12 @@ absl::StatusOr<proto::Snapshot> Adopt(const JobState& stored, const Topology& to
                  snapshot.key_groups(), kKeyGroups);
   }
   WEIR_RETURN_IF_ERROR(CheckInputs(stored, topology));
+
+  // An input that is back in direct mode reads those records from Kafka instead.
+  EraseIf(*snapshot.mutable_received(), [inputs = topology.inputs()](const proto::Slice& slice) {
+    const auto input = std::ranges::find(inputs, slice.source().input(), &Node::name);
+    return input == inputs.end() || (*input)->receivers == 0;
+  });
 
   // Open lanes may hold part of a batch, or rows that are not yet visible. That stays true of an
   // output that is missing from this code, so its layout is kept in case it comes back.

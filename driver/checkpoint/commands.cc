@@ -43,15 +43,13 @@ proto::Snapshot Move(const JobState& state, const std::set<std::string>& whole_t
     return whole_topics.contains(item.source().topic()) ||
            targets.contains(IdOf(item.source()).partition);
   };
-  const auto drop_moved = [&](auto& items) {
-    items.erase(std::remove_if(items.begin(), items.end(), moves), items.end());
-  };
   proto::Snapshot snapshot = state.ToSnapshot();
-  drop_moved(*snapshot.mutable_positions());
+  EraseIf(*snapshot.mutable_positions(), moves);
+  EraseIf(*snapshot.mutable_received(), moves);
   // The other partitions still replay their part of the batch, and so stay exactly-once.
   for (proto::BatchPlan& plan : *snapshot.mutable_unfinished()) {
-    drop_moved(*plan.mutable_slices());
-    drop_moved(*plan.mutable_discovered());
+    EraseIf(*plan.mutable_slices(), moves);
+    EraseIf(*plan.mutable_discovered(), moves);
   }
   std::map<std::string, std::set<std::string>> readers;
   for (const auto& [id, position] : state.positions()) readers[id.partition.topic].insert(id.input);
@@ -88,6 +86,7 @@ absl::StatusOr<std::string> ShowCheckpoint(const Settings& settings) {
               {"lanes", state.lanes()},
               {"committed_batch", state.committed_batch().value()},
               {"positions", std::move(positions)},
+              {"waiting_slices", state.received().size()},
               {"unfinished", std::move(unfinished)}}
              .dump(2) +
          "\n";

@@ -1,7 +1,9 @@
 #include "driver/checkpoint/job_state.h"
 
+#include <set>
 #include <utility>
 
+#include "common/blocks.h"
 #include "common/status.h"
 
 namespace weir::driver {
@@ -19,17 +21,27 @@ absl::Status JobState::Apply(const proto::LogEntry& entry) {
     for (const proto::Position& position : entry.plan().discovered()) {
       positions_.try_emplace(IdOf(position.source()), position);
     }
+    // Only the blocks that the plan names: others may have come since it was made.
+    std::set<std::string> allocated;
+    for (const proto::Slice& slice : entry.plan().slices()) {
+      if (slice.has_block()) allocated.insert(BlockName(slice.block()));
+    }
+    EraseIf(*rest_.mutable_received(),
+            [&](const auto& slice) { return allocated.contains(BlockName(slice.block())); });
     *rest_.add_unfinished() = entry.plan();
     rest_.set_lanes_open(true);
   } else if (entry.has_commit() && unfinished() != nullptr &&
              entry.commit() == unfinished()->batch()) {
     for (const proto::Slice& slice : unfinished()->slices()) {
+      if (!IsFromKafka(slice.source())) continue;
       proto::Position& position = positions_[IdOf(slice.source())];
       *position.mutable_source() = slice.source();
       position.set_offset(slice.until());
     }
     rest_.set_committed_batch(entry.commit());
     rest_.mutable_unfinished()->DeleteSubrange(0, 1);
+  } else if (entry.has_received()) {
+    rest_.mutable_received()->MergeFrom(entry.received().slices());
   } else if (entry.has_lanes_closed() && unfinished() == nullptr) {
     rest_.set_lanes_open(false);
   } else {

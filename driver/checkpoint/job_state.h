@@ -1,6 +1,7 @@
 #ifndef WEIR_DRIVER_CHECKPOINT_JOB_STATE_H_
 #define WEIR_DRIVER_CHECKPOINT_JOB_STATE_H_
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -29,6 +30,9 @@ class JobState {
   BatchId committed_batch() const { return BatchId(rest_.committed_batch()); }
   const Positions& positions() const { return positions_; }
 
+  // The slices of blocks that are in no plan yet.
+  const auto& received() const { return rest_.received(); }
+
   // The oldest batch that is planned and not committed, or null.
   const proto::BatchPlan* unfinished() const {
     return rest_.unfinished().empty() ? nullptr : &rest_.unfinished(0);
@@ -38,6 +42,11 @@ class JobState {
   proto::Snapshot rest_;  // All but the positions.
   Positions positions_;
 };
+
+template <typename Item, typename Predicate>
+void EraseIf(google::protobuf::RepeatedPtrField<Item>& items, const Predicate& predicate) {
+  items.erase(std::remove_if(items.begin(), items.end(), predicate), items.end());
+}
 
 // The positions of one input.
 Offsets OffsetsOf(const Positions& positions, const std::string& input);

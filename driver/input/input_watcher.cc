@@ -118,6 +118,7 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
   PartitionView view;
   view.source = SourceOf({options_.name, source});
   view.start = partition.start;
+  view.received = options_.mode == Mode::kReceiver;
   view.split_records = options_.split_records;
   if (const kafka::PartitionInfo* info = kafka::FindPartition(metadata_, source)) {
     view.source.set_topic_id(metadata_[source.topic].id);

@@ -35,8 +35,8 @@ Inputs::Inputs(const JobDefinition& job, const Topology& topology)
 Inputs::~Inputs() = default;
 
 absl::Status Inputs::Start(const Positions& checkpoint, Latch& stop) {
-  for (const KafkaOptions* options : topology_.inputs()) {
-    WEIR_RETURN_IF_ERROR(Start(*options, checkpoint, stop));
+  for (const Node* input : topology_.inputs()) {
+    if (input->receiver == nullptr) WEIR_RETURN_IF_ERROR(Start(input->kafka, checkpoint, stop));
   }
   return absl::OkStatus();
 }
@@ -81,8 +81,10 @@ absl::Status Inputs::Start(const KafkaOptions& options, const Positions& checkpo
     }
     WEIR_RETURN_IF_ERROR(saver.status());
   }
-  LogInfo("input '{}' reads {} partitions with the {} reader", options.name, starts->size(),
-          job_.native_client ? "native" : "librdkafka");
+  LogInfo("input '{}' reads {} partitions with {}", options.name, starts->size(),
+          options.mode == Mode::kReceiver ? "receivers"
+          : job_.native_client            ? "the native reader"
+                                          : "the librdkafka reader");
   return absl::OkStatus();
 }
 

@@ -32,8 +32,8 @@ void AddSlices(const PartitionView& partition, Offset from, int64_t size, proto:
 
 }  // namespace
 
-proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& view,
-                                     absl::Time tick) {
+proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& view, absl::Time tick,
+                                     int64_t most) {
   // A cap covers the time that a batch is meant to take, and not that lost to a stall.
   const absl::Duration interval = settings_.batch_interval;
   const absl::Duration elapsed = std::min(tick - last_tick_.value_or(tick - interval),
@@ -41,7 +41,7 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
   last_tick_ = tick;
 
   int64_t total = std::numeric_limits<int64_t>::max();
-  if (settings_.backpressure) total = std::min(controller_.allowance(), shuffle_allowance_);
+  if (settings_.backpressure) total = std::min(controller_.allowance(), most);
   if (settings_.max_rate) total = std::min(total, total_cap_.Refill(*settings_.max_rate, elapsed));
 
   std::erase_if(partition_caps_, [&view](const auto& cap) { return !view.contains(cap.first); });
@@ -49,7 +49,8 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
   demands.reserve(view.size());
   for (const auto& [id, partition] : view) {
     const Offset from = PositionOf(state, id, partition);
-    const int64_t lag = std::max<int64_t>(partition.end.value_or(from) - from, 0);
+    const int64_t lag =
+        partition.received ? 0 : std::max<int64_t>(partition.end.value_or(from) - from, 0);
     const int64_t cap =
         partition.max_rate ? partition_caps_[id].Refill(*partition.max_rate, elapsed) : lag;
     demands.push_back({lag, std::min(lag, cap)});
@@ -76,16 +77,6 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
     ++share;
   }
   return plan;
-}
-
-void OffsetPlanner::ObserveShuffle(const proto::BatchPlan& plan, int64_t peak_bytes) {
-  int64_t offsets = 0;
-  for (const proto::Slice& slice : plan.slices()) offsets += slice.until() - slice.from();
-  if (offsets == 0) return;
-  const double room = static_cast<double>(settings_.shuffle_mb << 20) / 2 /
-                      static_cast<double>(std::max<int64_t>(peak_bytes, 1));
-  shuffle_allowance_ =
-      static_cast<int64_t>(std::clamp(room * static_cast<double>(offsets), 1.0, 1e15));
 }
 
 bool CaughtUp(const JobState& state, const InputView& view) {

@@ -2,7 +2,6 @@
 #define WEIR_DRIVER_INPUT_OFFSET_PLANNER_H_
 
 #include <cstddef>
-#include <limits>
 #include <map>
 #include <optional>
 
@@ -22,11 +21,9 @@ class OffsetPlanner {
   OffsetPlanner(const Settings& settings, const RateController& controller)
       : settings_(settings), controller_(controller) {}
 
-  // Plans the batch after the last committed one.
-  proto::BatchPlan Plan(const JobState& state, const InputView& view, absl::Time tick);
-
-  // Keeps backpressure from growing batches past half of --shuffle_mb.
-  void ObserveShuffle(const proto::BatchPlan& plan, int64_t peak_bytes);
+  // Plans the batch after the last committed one. Backpressure takes it no further than `most`.
+  proto::BatchPlan Plan(const JobState& state, const InputView& view, absl::Time tick,
+                        int64_t most);
 
  private:
   const Settings& settings_;
@@ -35,7 +32,6 @@ class OffsetPlanner {
   TokenBucket total_cap_;
   std::map<SourceId, TokenBucket> partition_caps_;
   size_t turn_ = 0;
-  int64_t shuffle_allowance_ = std::numeric_limits<int64_t>::max();
 };
 
 // Whether every partition has been processed up to its end.

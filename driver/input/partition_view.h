@@ -23,6 +23,7 @@ struct PartitionView {
   std::vector<std::string> leader;
   std::optional<double> max_rate;
   int64_t split_records = 0;
+  bool received = false;  // Its input is in receiver mode.
 };
 
 using InputView = std::map<SourceId, PartitionView>;

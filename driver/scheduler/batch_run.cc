@@ -4,8 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "common/blocks.h"
 #include "common/hash.h"
-#include "common/log.h"
 #include "common/plan.h"
 #include "common/status.h"
 
@@ -27,12 +27,6 @@ uint32_t LaneOf(const TopicPartition& source, uint32_t part, uint32_t lanes) {
 bool LeftBuckets(const proto::TaskResult& result) {
   return std::ranges::any_of(result.shuffles(),
                              [](const auto& written) { return written.buckets().empty(); });
-}
-
-// The first retry is at once, since its cause has often been replaced already.
-absl::Duration Backoff(int failures) {
-  if (failures <= 1) return absl::ZeroDuration();
-  return std::min(absl::Milliseconds(25) * (1 << std::min(failures - 1, 10)), absl::Seconds(2));
 }
 
 }  // namespace
@@ -57,7 +51,7 @@ BatchRun::BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView&
   }
 }
 
-// One task for each slice, or for each lane if the stage writes to a sink.
+// One task for each slice or block, or for each lane if the stage writes to a sink.
 std::vector<BatchRun::Task> BatchRun::InputTasks(StageId id, const InputView& view) const {
   const Stage& stage = stages_[id];
   std::vector<Task> tasks;
@@ -72,22 +66,38 @@ std::vector<BatchRun::Task> BatchRun::InputTasks(StageId id, const InputView& vi
       if (task.leader.empty()) task.leader = partition.leader;
     }
   }
+  std::map<std::string, size_t> block_tasks;
   for (int i = 0; i < plan_.slices_size(); ++i) {
     const proto::Slice& slice = plan_.slices(i);
     const SourceId source = IdOf(slice.source());
     if (source.input != stage.input) continue;
     const uint32_t lane = LaneOf(source.partition, slice.part(), stage.width);
-    if (!stage.has_lanes()) {
+    size_t number = lane;
+    if (!stage.has_lanes() && slice.has_block()) {
+      number = block_tasks.try_emplace(BlockName(slice.block()), tasks.size()).first->second;
+      if (number == tasks.size()) tasks.push_back({.stage = id, .leader = HoldersOf(slice)});
+    } else if (!stage.has_lanes()) {
       const auto known = view.find(source);
+      number = tasks.size();
       tasks.push_back({.stage = id, .index = lane});
       if (slice.parts() == 1) tasks.back().key = ToText(source.partition);
       if (known != view.end()) tasks.back().leader = known->second.leader;
     }
-    Task& task = stage.has_lanes() ? tasks[lane] : tasks.back();
+    Task& task = tasks[number];
     task.slices.push_back(static_cast<uint32_t>(i));
     task.size += slice.until() - slice.from();
   }
   return tasks;
+}
+
+std::vector<std::string> BatchRun::HoldersOf(const proto::Slice& slice) const {
+  std::vector<std::string> addresses;
+  const auto holders = scheduler_.holders.find(BlockName(slice.block()));
+  if (holders == scheduler_.holders.end()) return addresses;
+  for (const ExecutorId id : holders->second) {
+    if (scheduler_.executors.contains(id)) addresses.push_back(scheduler_.executors[id].address());
+  }
+  return addresses;
 }
 
 bool BatchRun::StageDone(StageId id) const { return std::ranges::all_of(tasks_[id], &Task::done); }
@@ -131,10 +141,10 @@ std::vector<BatchRun::Task*> BatchRun::Due(StageId id, absl::Time now) {
   std::vector<Task*> due;
   for (Task& task : tasks_[id]) {
     if (!task.waiting()) continue;
-    if (task.retry_at <= now) {
+    if (task.retries.retry_at() <= now) {
       due.push_back(&task);
     } else {
-      wake_time_ = std::min(wake_time_, task.retry_at);
+      wake_time_ = std::min(wake_time_, task.retries.retry_at());
     }
   }
   return due;
@@ -160,7 +170,7 @@ std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
   const auto [usual_time, usual_size] = *median;
   std::vector<Task*> stragglers;
   for (Task& task : tasks_[id]) {
-    if (task.done || task.running != 1 || task.failures + task.outages > 0) continue;
+    if (task.done || task.running != 1 || task.retries.any()) continue;
     // A hot partition is not a slow task.
     const int64_t times_larger = std::max<int64_t>(task.size / std::max<int64_t>(usual_size, 1), 1);
     const absl::Duration patience =
@@ -192,7 +202,7 @@ void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now
                                                .leader = task->leader,
                                                .size = task->size,
                                                .lane = stage.has_lanes() && !extra,
-                                               .reopen = task->failures + task->outages > 0,
+                                               .reopen = task->retries.any(),
                                                .avoid = task->avoid});
     request.avoid.insert(suspects_.begin(), suspects_.end());
     specs.emplace_back(task, std::move(spec));
@@ -221,6 +231,12 @@ proto::Task BatchRun::Specify(Task& task) const {
   spec.set_shuffle_only(task.output.has_value());
   spec.mutable_slices()->Add(task.slices.begin(), task.slices.end());
   const Stage& stage = stages_[task.stage];
+  for (const uint32_t index : task.slices) {
+    proto::Task::Holders& holders = *spec.add_holders();
+    const proto::Slice& slice = plan_.slices(static_cast<int>(index));
+    if (!slice.has_block()) continue;
+    for (const std::string& address : HoldersOf(slice)) holders.add_addresses(address);
+  }
   if (stage.input) return spec;
 
   task.size = 0;
@@ -268,29 +284,12 @@ void BatchRun::OnResult(const proto::TaskResult& result, absl::Time now) {
 
 void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
                          absl::Time now) {
-  const Settings& settings = scheduler_.settings;
-  const absl::Status error(static_cast<Code>(result.code()), result.error());
-  if (absl::IsDataLoss(error)) return GiveUp(task, error);
-  int count = 0;
-  if (absl::IsUnavailable(error)) {
-    if (task.outages == 0) task.outage_began = now;
-    count = ++task.outages;
-    if (now - task.outage_began > settings.outage_limit) {
-      return GiveUp(task, Annotate(error, "past --outage_limit=" + ToText(settings.outage_limit)));
-    }
-  } else {
-    count = ++task.failures;
-    if (count >= settings.max_task_attempts) {
-      return GiveUp(task, Annotate(error, fmt::format("attempt {0} of {0}", count)));
-    }
-  }
-  task.retry_at = now + Backoff(count);
+  const absl::Status verdict = task.retries.Fail(
+      {static_cast<Code>(result.code()), result.error()}, scheduler_.settings, now,
+      fmt::format("batch {}: a task of {}", plan_.batch(), stages_[task.stage].name));
+  if (!verdict.ok()) return GiveUp(task, verdict);
   // The trouble may be the executor's own, such as its disk or its route to a broker.
   task.avoid = {attempt.executor};
-  if ((count & (count - 1)) == 0) {
-    LogWarning("batch {}: a task of {} failed, and will be tried again: {}", plan_.batch(),
-               stages_[task.stage].name, error);
-  }
 
   if (result.unreachable().empty()) return;
   task.avoid.clear();
@@ -332,6 +331,7 @@ void BatchRun::GiveUp(const Task& task, const absl::Status& why) {
                        stages_[task.stage].name, why));
 }
 
+// The most shuffle data that one executor can have held.
 int64_t BatchRun::PeakShuffleBytes() const {
   std::map<ExecutorId, int64_t> written;
   int64_t most_written = 0;
@@ -355,6 +355,7 @@ BatchReport BatchRun::Finish(absl::Time now) {
   report.scheduling_delay = std::max(first_launch_.value_or(now) - report.time, absl::Duration());
   report.processing_time = now - first_launch_.value_or(now);
   report.inputs.resize(static_cast<size_t>(plan_.slices_size()));
+  int64_t offsets = 0;
   for (StageId id = 0; id < stages_.size(); ++id) {
     int64_t size = 0;
     absl::Duration busy;
@@ -365,12 +366,20 @@ BatchReport BatchRun::Finish(absl::Time now) {
       busy += absl::Microseconds(output.result.busy_us());
       for (size_t i = 0; i < task.slices.size(); ++i) {
         const int64_t records = output.result.slice_records(static_cast<int>(i));
-        report.inputs[task.slices[i]] = {RangeOf(plan_.slices(static_cast<int>(task.slices[i]))),
-                                         records, output.host, output.address};
+        const proto::Slice& slice = plan_.slices(static_cast<int>(task.slices[i]));
+        report.inputs[task.slices[i]] = {RangeOf(slice), records, output.host, output.address,
+                                         slice.has_block() ? BlockName(slice.block()) : ""};
         report.records += records;
       }
     }
     scheduler_.placement.Observe(id, size, busy);
+    if (stages_[id].input) offsets += size;
+  }
+  if (offsets > 0) {
+    const double room = static_cast<double>(scheduler_.settings.shuffle_mb << 20) / 2 /
+                        static_cast<double>(std::max<int64_t>(PeakShuffleBytes(), 1));
+    scheduler_.shuffle_allowance =
+        static_cast<int64_t>(std::clamp(room * static_cast<double>(offsets), 1.0, 1e15));
   }
   return report;
 }

@@ -13,20 +13,12 @@
 #include "common/settings.h"
 #include "common/topology.h"
 #include "driver/input/partition_view.h"
-#include "driver/scheduler/placement.h"
+#include "driver/scheduler/retries.h"
+#include "driver/scheduler/scheduler.h"
 #include "proto/messages.pb.h"
 #include "weir/batch.h"
 
 namespace weir::driver {
-
-// What outlasts a batch. Its owner keeps it alive for as long as any BatchRun.
-struct Scheduler {
-  const Settings& settings;
-  const Topology& topology;
-  Placement placement;
-  Executors executors{};
-  int64_t attempts = 0;
-};
 
 // The tasks of one batch, from the first launch to the last result: their order, their retries,
 // and the shuffle data between them. It reads no clock and sends nothing.
@@ -34,7 +26,8 @@ class BatchRun {
  public:
   using Launches = std::map<ExecutorId, proto::Launch>;
 
-  // With `close_lanes`, it runs no operators and only closes each lane.
+  // `scheduler` must outlive it. With `close_lanes`, it runs no operators and only closes each
+  // lane.
   BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView& view, bool close_lanes);
 
   // Starts every task that can start. There must be an executor.
@@ -53,9 +46,6 @@ class BatchRun {
   const absl::Status& status() const { return status_; }
   bool started() const { return first_launch_.has_value(); }
   bool done() const;
-
-  // The most shuffle data that one executor can have held.
-  int64_t PeakShuffleBytes() const;
 
   // Call once, when it is done.
   BatchReport Finish(absl::Time now);
@@ -83,11 +73,8 @@ class BatchRun {
     absl::Time launched{};
     std::optional<Output> output{};  // Of its last success.
 
-    int failures = 0;
+    Retries retries{};
     int losses = 0;
-    int outages = 0;
-    absl::Time outage_began{};
-    absl::Time retry_at = absl::InfinitePast();
     std::set<ExecutorId> avoid{};
 
     bool waiting() const { return !done && running == 0; }
@@ -107,6 +94,8 @@ class BatchRun {
   proto::Task Specify(Task& task) const;
   void OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
                  absl::Time now);
+  std::vector<std::string> HoldersOf(const proto::Slice& slice) const;
+  int64_t PeakShuffleBytes() const;
   void GiveUp(const Task& task, const absl::Status& why);
 
   Scheduler& scheduler_;

@@ -36,7 +36,8 @@ ExecutorId Choose(const PlacementRequest& request, const Assignment* home,
   if (request.lane) keep_least_loaded(1);
   Prefer(candidates, [&](ExecutorId id) {
     const auto& aliases = executors.at(id).aliases();
-    return std::ranges::find_first_of(aliases, request.leader) != aliases.end();
+    return std::ranges::find_first_of(aliases, request.leader) != aliases.end() ||
+           std::ranges::count(request.leader, executors.at(id).address()) > 0;
   });
   keep_least_loaded(0);
   Prefer(candidates, [home](ExecutorId id) { return home != nullptr && id == home->executor; });

@@ -25,7 +25,7 @@ struct PlacementRequest {
   // Names what the task works on from batch to batch: a partition, a lane. Empty if nothing is
   // gained by running where the last such task ran.
   std::string key{};
-  // The aliases of the host that has its input, if any.
+  // The aliases of the host that has its input, or the addresses of the executors that do.
   std::span<const std::string> leader{};
   // Offsets or bytes.
   int64_t size = 0;

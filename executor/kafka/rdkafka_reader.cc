@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <deque>
 #include <list>
 #include <set>
@@ -14,12 +13,11 @@
 #include "common/kafka/rdkafka.h"
 #include "common/mutex.h"
 #include "executor/kafka/range_reader.h"
-#include "weir/internal/bytes.h"
+#include "executor/kafka/rdkafka_fetch.h"
 
 namespace weir::executor {
 namespace {
 
-constexpr size_t kQueueBytes = 2 << 20;
 constexpr size_t kRecordsAtOnce = 512;
 constexpr int64_t kCaughtUpRecords = 1000;
 
@@ -51,18 +49,12 @@ class Feed {
   Offset position() const { return position_; }
   const absl::Status& trouble() const { return trouble_; }
 
-  bool Lags() const {
-    int64_t start = 0;
-    int64_t end = 0;
-    rd_kafka_get_watermark_offsets(consumer_.client.get(), source_.topic.c_str(),
-                                   source_.partition.value(), &start, &end);
-    return end - position_.value() > kCaughtUpRecords;
-  }
+  bool Lags() const { return Lag(consumer_.client.get(), source_, position_) > kCaughtUpRecords; }
 
   absl::StatusOr<std::span<const Record>> Next(Offset until) {
     messages_.erase(messages_.begin(), messages_.begin() + static_cast<ptrdiff_t>(used_));
     records_.clear();
-    headers_.clear();
+    headers_.assign(1, {});
     if (messages_.empty()) Poll();
     for (used_ = 0; used_ < messages_.size() && position_ < until; ++used_) {
       const rd_kafka_message_t& message = *messages_[used_];
@@ -71,12 +63,16 @@ class Feed {
         // The only sign of a range that ends in markers or aborted records.
         position_ = std::max(position_, offset);
       } else if (message.err != 0) {
-        WEIR_RETURN_IF_ERROR(Judge(message));
+        trouble_ = FetchError(consumer_.client.get(), source_, position_, message);
+        if (IsFinal(message, trouble_)) return trouble_;
       } else if (offset >= until) {
         position_ = offset;
         break;
       } else if (offset >= position_) {
-        WEIR_RETURN_IF_ERROR(Append(message));
+        WEIR_ASSIGN_OR_RETURN(const internal::RecordData record,
+                              ToRecord(source_, message, headers_.back()));
+        records_.emplace_back(record);
+        if (!headers_.back().empty()) headers_.emplace_back();
         position_ = offset + 1;
       }
     }
@@ -93,62 +89,10 @@ class Feed {
     if (count > 0) return;
     kafka::Message message(rd_kafka_consume(topic_.get(), partition, 2));
     if (message == nullptr) {
-      // Before librdkafka 2.2, a fetcher that found the queue full sleeps for a second, unless
-      // some request is made of its broker.
-      LogStart(absl::Milliseconds(20)).IgnoreError();
+      WakeFetcher(consumer_.client.get(), source_);
       message.reset(rd_kafka_consume(topic_.get(), partition, 50));
     }
     if (message != nullptr) messages_.push_back(std::move(message));
-  }
-
-  absl::StatusOr<Offset> LogStart(absl::Duration timeout) {
-    const kafka::PartitionList list =
-        kafka::ToPartitionList({{source_, Offset(RD_KAFKA_OFFSET_BEGINNING)}});
-    WEIR_RETURN_IF_ERROR(kafka::KafkaError(
-        rd_kafka_offsets_for_times(consumer_.client.get(), list.get(),
-                                   static_cast<int>(absl::ToInt64Milliseconds(timeout))),
-        ToText(source_)));
-    return Offset(list->elems[0].offset);
-  }
-
-  // Returns the error if it is final. librdkafka recovers from the others by itself.
-  absl::Status Judge(const rd_kafka_message_t& message) {
-    if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
-      WEIR_ASSIGN_OR_RETURN(const Offset start, LogStart(absl::Seconds(3)));
-      return OutOfRangeError(source_, position_, start);
-    }
-    trouble_ = kafka::KafkaError(message.err,
-                                 fmt::format("{}: {}", source_, rd_kafka_message_errstr(&message)));
-    return absl::IsUnavailable(trouble_) ? absl::OkStatus() : trouble_;
-  }
-
-  absl::Status Append(const rd_kafka_message_t& message) {
-    std::string_view encoded;
-    rd_kafka_headers_t* headers = nullptr;
-    const rd_kafka_resp_err_t error = rd_kafka_message_headers(&message, &headers);
-    if (error == 0) {
-      std::string& bytes = headers_.emplace_back();
-      const char* name = nullptr;
-      const void* value = nullptr;
-      size_t size = 0;
-      for (size_t i = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
-        internal::AppendNullable(name, bytes);
-        internal::AppendNullable(value == nullptr ? std::nullopt : std::optional(View(value, size)),
-                                 bytes);
-      }
-      encoded = bytes;
-    } else if (error != RD_KAFKA_RESP_ERR__NOENT) {
-      return kafka::KafkaError(error, fmt::format("{} offset {}", source_, message.offset));
-    }
-    records_.emplace_back(internal::RecordData{
-        source_.topic, source_.partition, Offset(message.offset),
-        rd_kafka_message_timestamp(&message, nullptr), View(message.key, message.key_len),
-        View(message.payload, message.len), encoded});
-    return absl::OkStatus();
-  }
-
-  static std::string_view View(const void* data, size_t size) {
-    return {static_cast<const char*>(data), size};
   }
 
   Consumer& consumer_;
@@ -225,7 +169,8 @@ class RdkafkaReader final : public RangeReader {
     auto consumer = std::ranges::find_if(
         consumers_, [&](const Consumer& other) { return !other.reading.contains(range.source); });
     if (consumer == consumers_.end()) {
-      WEIR_ASSIGN_OR_RETURN(kafka::Client client, MakeConsumer());
+      WEIR_ASSIGN_OR_RETURN(kafka::Client client,
+                            kafka::MakeClient(options_.client, FetcherOptions()));
       consumer = consumers_.insert(consumer, {std::move(client), {}});
     }
     return std::make_unique<Feed>(*consumer, range.source, range.from);
@@ -236,26 +181,11 @@ class RdkafkaReader final : public RangeReader {
     // A feed that is caught up holds next to nothing, and one that lags may fill its queue.
     const bool lags = feed->Lags();
     const auto lagging = static_cast<size_t>(std::ranges::count(parked_, true, &Parked::lags));
-    if (keep && (!lags || lagging < options_.budget / kQueueBytes)) {
+    if (keep && (!lags || lagging < options_.budget / kRdkafkaQueueBytes)) {
       parked_.push_back({std::move(feed), until, Now(), lags});
     } else {
       feed.reset();
     }
-  }
-
-  absl::StatusOr<kafka::Client> MakeConsumer() const {
-    return kafka::MakeClient(
-        options_.client,
-        {.defaults = {{"fetch.wait.max.ms", "10"},
-                      {"fetch.error.backoff.ms", "50"},
-                      {"fetch.max.bytes", std::to_string(4 * kQueueBytes)},
-                      {"queued.min.messages", "20000"},
-                      {"queued.max.messages.kbytes", std::to_string(kQueueBytes >> 10)}},
-         .required = {{"enable.auto.commit", "false"},
-                      {"enable.auto.offset.store", "false"},
-                      {"enable.partition.eof", "true"},
-                      {"auto.offset.reset", "error"},
-                      {"check.crcs", "true"}}});
   }
 
   const ReaderOptions options_;

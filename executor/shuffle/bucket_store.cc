@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/rpc/peer.h"
 #include "common/status.h"
 
 namespace weir::executor {
@@ -41,7 +42,7 @@ absl::StatusOr<std::string> BucketStore::ReadChunk(const proto::FetchRequest& re
     WEIR_ASSIGN_OR_RETURN(const std::string_view bucket, Get(id));
     const size_t skipped = std::min(skip, bucket.size());
     skip -= skipped;
-    chunk.append(bucket.substr(skipped, kShuffleChunkBytes - chunk.size()));
+    chunk.append(bucket.substr(skipped, rpc::kChunkBytes - chunk.size()));
   }
   return chunk;
 }

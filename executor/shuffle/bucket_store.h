@@ -15,8 +15,6 @@
 
 namespace weir::executor {
 
-inline constexpr size_t kShuffleChunkBytes = 1 << 20;
-
 // The shuffle data that this executor's tasks wrote in one batch. Thread-safe.
 class BucketStore {
  public:
@@ -30,7 +28,7 @@ class BucketStore {
   // The view is valid for as long as the store. Fails with NotFound.
   absl::StatusOr<std::string_view> Get(const proto::BucketId& id) const;
 
-  // Answers a peer with up to kShuffleChunkBytes.
+  // Answers a peer with up to rpc::kChunkBytes.
   absl::StatusOr<std::string> ReadChunk(const proto::FetchRequest& request) const;
 
  private:

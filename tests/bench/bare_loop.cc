@@ -1,6 +1,6 @@
 // What Weir is measured against: one process that reads a topic with librdkafka's batch API and
 // does the job's work in the loop. It has every advantage that settings can give: no CRC checks,
-// no group, queues deep enough never to stall, and one result at the very end.
+// no commits, queues deep enough never to stall, and one result at the very end.
 
 #include <array>
 #include <cstdint>
@@ -17,6 +17,7 @@ ABSL_FLAG(std::string, brokers, "", "Kafka's bootstrap servers.");
 ABSL_FLAG(std::string, topic, "", "The topic.");
 ABSL_FLAG(int, partitions, 0, "How many partitions it has.");
 ABSL_FLAG(int64_t, records, 0, "How many records it has.");
+ABSL_FLAG(std::string, group, "", "Read as a member of this group.");
 ABSL_FLAG(std::string, contains, "", "Count the records that contain this, instead of words.");
 
 namespace weir {
@@ -24,16 +25,24 @@ namespace {
 
 template <typename Visit>
 bool ReadTopic(const Visit& visit) {
-  const auto client = kafka::MakeClient({absl::GetFlag(FLAGS_brokers), {}},
-                                        {.defaults = {{"queued.min.messages", "10000000"},
-                                                      {"queued.max.messages.kbytes", "2097151"},
-                                                      {"fetch.wait.max.ms", "10"}}});
+  const std::string name = absl::GetFlag(FLAGS_topic);
+  const std::string group = absl::GetFlag(FLAGS_group);
+  kafka::Properties settings = {
+      {"queued.min.messages", "10000000"},   {"queued.max.messages.kbytes", "2097151"},
+      {"fetch.wait.max.ms", "10"},           {"enable.auto.commit", "false"},
+      {"enable.auto.offset.store", "false"}, {"auto.offset.reset", "earliest"}};
+  if (!group.empty()) settings["group.id"] = group;
+  const auto client = kafka::MakeClient({absl::GetFlag(FLAGS_brokers), settings}, {});
   if (!client.ok()) return false;
-  const kafka::TopicHandle topic(
-      rd_kafka_topic_new(client->get(), absl::GetFlag(FLAGS_topic).c_str(), nullptr));
-  const kafka::QueueHandle queue(rd_kafka_queue_new(client->get()));
-  const int partitions = absl::GetFlag(FLAGS_partitions);
+  const kafka::TopicHandle topic(rd_kafka_topic_new(client->get(), name.c_str(), nullptr));
+  const kafka::QueueHandle queue(group.empty() ? rd_kafka_queue_new(client->get())
+                                               : rd_kafka_queue_get_consumer(client->get()));
+  const int partitions = group.empty() ? absl::GetFlag(FLAGS_partitions) : 0;
   for (int i = 0; i < partitions; ++i) rd_kafka_consume_start_queue(topic.get(), i, 0, queue.get());
+  if (!group.empty()) {
+    rd_kafka_subscribe(client->get(),
+                       kafka::ToPartitionList({{{name, PartitionId(-1)}, Offset()}}).get());
+  }
   std::array<rd_kafka_message_t*, 1000> batch{};
   bool ok = true;
   for (int64_t left = absl::GetFlag(FLAGS_records); left > 0 && ok;) {
@@ -45,6 +54,7 @@ bool ReadTopic(const Visit& visit) {
     }
   }
   for (int i = 0; i < partitions; ++i) rd_kafka_consume_stop(topic.get(), i);
+  if (!group.empty()) rd_kafka_consumer_close(client->get());
   return ok;
 }
 

@@ -47,7 +47,7 @@ def spread(values: Sequence[float], digits: int = 0) -> str:
 
 
 def verdict(value: float, most: float) -> str:
-    return f"{value:.2f}, target at most {most:g}: {'met' if value <= most else 'MISSED'}"
+    return f"{value:.2f}, target at most {most:.3g}: {'met' if value <= most else 'MISSED'}"
 
 
 def cpu_of_ended_children() -> float:
@@ -68,26 +68,62 @@ def compare(bench: Bench, title: str, program: str, flags: list[str], target: fl
     bare = [str(BIN / "weir-bare-loop"), f"--brokers={bench.kafka.bootstrap}", f"--topic={topic}"]
     bare += [f"--partitions={PARTITIONS}", f"--records={bench.records}", *flags]
     with bench.jobs(program) as jobs:
+        direct = [f"--topics={topic}", *flags]
+        receiver = [*direct, "--mode=receiver"]
         engines: dict[str, Callable[[], Process]] = {
-            "Weir": lambda: jobs.drain(f"--topics={topic}", *flags),
+            "direct mode": lambda: jobs.drain(*direct),
             "bare loop": lambda: jobs.spawn(bare).wait(),
+            "receiver mode": lambda: jobs.drain(*receiver),
+            "  with its log": lambda: jobs.drain(
+                *receiver, f"--checkpoint={tempfile.mkdtemp(dir=jobs.folder)}"
+            ),
+            "bare group loop": lambda: jobs.spawn([*bare, f"--group={bench.kafka.name()}"]).wait(),
         }
         # The first round warms the broker up, and is left out.
         rounds = [[measure(run) for run in engines.values()] for _ in range(bench.runs + 1)][1:]
-    assert all(weir[2] == loop[2] for weir, loop in rounds), "the answers differ"
+    assert all(answer == rounds[0][0][2] for row in rounds for _, _, answer in row), (
+        "answers differ"
+    )
     print(f"{title}, {bench.records:,} records of 100 bytes")
-    costs = []
+    cost = {}
     for name, results in zip(engines, zip(*rounds, strict=True), strict=True):
-        costs.append([cpu / bench.records * 1e9 for _, cpu, _ in results])
+        costs = [cpu / bench.records * 1e9 for _, cpu, _ in results]
         speeds = [bench.records / seconds / 1e6 for seconds, _, _ in results]
-        print(f"  {name:10} {spread(speeds, 2)} M records/s, {spread(costs[-1])} ns of CPU each")
-    ratio = statistics.median(costs[0]) / statistics.median(costs[1])
-    print(f"  CPU ratio  {verdict(ratio, target)}")
+        print(f"  {name:16} {spread(speeds, 2)} M records/s, {spread(costs)} ns of CPU each")
+        cost[name] = statistics.median(costs)
+    print("  CPU ratio, direct  ", verdict(cost["direct mode"] / cost["bare loop"], target))
+    print(
+        "  CPU ratio, receiver", verdict(cost["receiver mode"] / cost["bare group loop"], 1 / 0.7)
+    )
 
 
 def throughput(bench: Bench) -> None:
     compare(bench, "Filter and count", "weir-filtercount", ["--contains=river"], 0.2)
     compare(bench, "Word count", "weir-wordcount", [], 0.5)
+
+
+def blocks(bench: Bench) -> None:
+    budget, topic = 64, bench.preloaded()
+    print(
+        f"An executor with --block_memory_mb={budget}, {PARTITIONS} partitions and a stalled sink"
+    )
+    for title in ("spilling", "with its log"):
+        with bench.jobs("weir-test-job") as jobs:
+            flags = ["--scenario=stall", "--mode=receiver", "--nobackpressure"]
+            flags += [
+                f"--topics={topic}",
+                f"--block_memory_mb={budget}",
+                f"--spill_mb={9 * budget}",
+            ]
+            flags += [f"--spill_dir={jobs.folder}", f"--dir={jobs.folder}"]
+            jobs.driver(*flags, *([f"--checkpoint={jobs.folder}/c"] * (title != "spilling")))
+            executor = jobs.executor()
+            written = [0.0]
+            while len(written) < 4 or written[-1] > written[-4] + 1:
+                time.sleep(1)
+                written.append(executor.written_mb())
+            peak = executor.memory_mb("VmHWM")
+            print(f"  {title:13} {written[-1]:.0f} MB on disk, {peak:.0f} MB at its peak")
 
 
 def overhead(bench: Bench) -> None:
@@ -195,7 +231,9 @@ def recovery(bench: Bench) -> None:
 
 
 def main() -> None:
-    benchmarks = {run.__name__: run for run in (throughput, overhead, backpressure, recovery)}
+    benchmarks = {
+        run.__name__: run for run in (throughput, overhead, backpressure, recovery, blocks)
+    }
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks), help="default: all")
     parser.add_argument("--records", type=int, default=10_000_000)

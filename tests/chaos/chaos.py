@@ -8,6 +8,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -93,6 +94,16 @@ class Cluster:
     def brokers_are_well(self) -> bool:
         return not (self.broker_fault and self.broker_fault.is_alive())
 
+    def break_block_log(self) -> None:
+        """Makes a coming write fail, by taking its file's name."""
+        log = self.jobs.folder / "checkpoint" / "blocks"
+        names = [path.name.split("-") for path in log.iterdir()]
+        if not names:
+            return
+        _, epoch, run, sequence = max(names, key=lambda name: list(map(int, name[1:])))
+        with suppress(FileExistsError):
+            (log / f"block-{epoch}-{run}-{int(sequence) + 2}").touch(exist_ok=False)
+
     def strike(self, who: str, how: signal.Signals) -> bool:
         """Returns whether there was a victim."""
         seconds = self.rng.uniform(0.3, 4)
@@ -104,7 +115,9 @@ class Cluster:
             self.broker_fault.start()
             return True
         leaders = [driver for driver in self.drivers if "in charge" in driver.log()]
-        victims = [p for p in (leaders if who == "driver" else self.executors) if p not in self.frozen]
+        victims = [
+            p for p in (leaders if who == "driver" else self.executors) if p not in self.frozen
+        ]
         if not victims:
             return False
         victim = self.rng.choice(victims)
@@ -115,12 +128,19 @@ class Cluster:
 
 
 def run(
-    kafka: Kafka, postgres: Postgres, jobs: Jobs, rng: random.Random, faults: int, records: int
+    kafka: Kafka,
+    postgres: Postgres,
+    jobs: Jobs,
+    rng: random.Random,
+    faults: int,
+    records: int,
+    mode: str,
 ) -> None:
     topic, totals = kafka.topic(PARTITIONS), jobs.folder / "totals"
     outputs = Outputs(kafka, postgres, jobs.folder / "files", PARTITIONS)
     flags = ["--scenario=origins", f"--topics={topic}", f"--checkpoint={jobs.folder}/checkpoint"]
     flags += [*outputs.all_flags, f"--totals_dir={totals}", "--lanes=4", *TIMEOUTS]
+    flags += [f"--mode={mode}", "--receivers=2"]
     watcher = Watcher(kafka, outputs.topic)
     watcher.start()
     pace = [f"--records={records}", f"--rate={records / faults / 2}", "--line_bytes=12"]
@@ -132,6 +152,8 @@ def run(
     try:
         while first or struck.total() < faults or feeder.running():
             cluster.await_commit()
+            if mode == "receiver" and rng.random() < 0.5:
+                cluster.break_block_log()
             for _ in range(rng.randint(1, 3)):
                 cluster.pause(rng.uniform(0, 1))
                 who, how = first[-1] if first else rng.choices(FAULTS, WEIGHTS)[0]
@@ -161,6 +183,9 @@ def run(
     results["files, after a shuffle"] = Tally(counted.total(), lost, duplicated)
 
     print(f"{struck.total()} faults: {dict(sorted(struck.items()))}")
+    if mode == "receiver":
+        failed = sum(process.log().count("File exists") for process in jobs.processes)
+        print(f"{failed} writes to the block log failed")
     for name, result in results.items():
         print(f"{name:24}{result}")
     assert all(result == Tally(records) for result in results.values())
@@ -170,6 +195,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/chaos", description=__doc__)
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--records", type=int, default=5_000_000)
+    parser.add_argument("--mode", choices=["direct", "receiver"], default="direct")
     parser.add_argument("--seed", type=int, default=random.randrange(2**32))
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="weir-chaos-"))
@@ -179,7 +205,15 @@ def main() -> None:
         start_postgres() as postgres,
         Jobs(folder, kafka.bootstrap) as jobs,
     ):
-        run(kafka, postgres, jobs, random.Random(options.seed), options.faults, options.records)
+        run(
+            kafka,
+            postgres,
+            jobs,
+            random.Random(options.seed),
+            options.faults,
+            options.records,
+            options.mode,
+        )
 
 
 if __name__ == "__main__":

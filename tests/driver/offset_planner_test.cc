@@ -22,7 +22,8 @@ class OffsetPlannerTest : public testing::Test {
     proto::LogEntry plan;
     proto::LogEntry commit;
     for (int i = 0; i < batches; ++i) {
-      *plan.mutable_plan() = planner_.Plan(state_, view_, tick_ += settings_.batch_interval);
+      *plan.mutable_plan() =
+          planner_.Plan(state_, view_, tick_ += settings_.batch_interval, 1'000'000);
       commit.set_commit(plan.plan().batch());
       EXPECT_THAT(state_.Apply(plan), IsOk());
       EXPECT_THAT(state_.Apply(commit), IsOk());
@@ -73,12 +74,6 @@ TEST_F(OffsetPlannerTest, ALooseTotalCapDoesNotStarveSmallPartitionCaps) {
   settings_.max_rate = 100;
   Run(105);
   EXPECT_THAT(Positions(), testing::Each(10));
-}
-
-TEST_F(OffsetPlannerTest, StaysWithinHalfTheShuffleLimit) {
-  Add(0, 10'000);
-  planner_.ObserveShuffle(Run(1), settings_.shuffle_mb << 20);
-  EXPECT_EQ(Run(1).slices(0).until(), 1500);
 }
 
 TEST_F(OffsetPlannerTest, NeitherIdleTimeNorAStallBanksABurst) {

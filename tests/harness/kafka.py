@@ -133,7 +133,9 @@ class Kafka:
                 topics = self.admin.list_topics(timeout=5).topics.values()
             except KafkaException:
                 return False
-            return all(len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values())
+            return all(
+                len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values()
+            )
 
         wait_for(in_sync, "the replicas", timeout=180)
 

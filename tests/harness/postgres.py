@@ -56,7 +56,9 @@ def start_postgres() -> Iterator[Postgres]:
         if os.geteuid() == 0:
             shutil.chown(folder, "postgres")
         server = Postgres(Path(folder))
-        server.run("initdb", "--username=weir", "--auth=trust", "--no-sync", "--no-locale", "-EUTF8")
+        server.run(
+            "initdb", "--username=weir", "--auth=trust", "--no-sync", "--no-locale", "-EUTF8"
+        )
         server.start()
         try:
             yield server

@@ -96,6 +96,10 @@ class Process:
         status = Path(f"/proc/{self.popen.pid}/status").read_text()
         return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
+    def written_mb(self) -> float:
+        counters = Path(f"/proc/{self.popen.pid}/io").read_text()
+        return int(re.findall(r"wchar: (\d+)", counters)[0]) / 2**20
+
 
 class Jobs:
     """Starts processes against one cluster, and ends those that are left."""

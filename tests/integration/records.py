@@ -1,5 +1,7 @@
 """Records as the test job's "dump" scenario prints them."""
 
+WAYS_IN = ["--reader=native", "--reader=librdkafka", "--mode=receiver"]
+
 
 def _hex(data):
     return "null" if data is None else data.hex()

@@ -75,7 +75,9 @@ def test_a_new_checkpoint_is_not_mistaken_for_the_old_one(kafka, postgres, jobs,
 
 
 @pytest.mark.parametrize("sink", ["kafka", "files", "postgres"])
-def test_an_old_copy_of_the_checkpoint_is_refused(kafka, postgres, jobs, checkpoint, tmp_path, sink):
+def test_an_old_copy_of_the_checkpoint_is_refused(
+    kafka, postgres, jobs, checkpoint, tmp_path, sink
+):
     topic = kafka.topic()
     outputs = Outputs(kafka, postgres, tmp_path / "files", 1)
     flags = ["--scenario=origins", f"--topics={topic}", *outputs.flags[sink]]
@@ -155,7 +157,9 @@ def test_a_topic_recreated_while_the_job_was_down_needs_a_reset(kafka, jobs, che
     kafka.admin.delete_topics([topic])[topic].result()
     kafka.send(kafka.topic(name=topic), ["new"] * 8)
     assert "deleted and created again" in jobs.local(*flags).wait(1).log()
-    jobs.start("checkpoint", "reset", *flags, f"--brokers={kafka.bootstrap}", "--start=earliest").wait()
+    jobs.start(
+        "checkpoint", "reset", *flags, f"--brokers={kafka.bootstrap}", "--start=earliest"
+    ).wait()
     assert values(jobs.drain(*flags)) == ["new"] * 8
 
 

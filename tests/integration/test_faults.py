@@ -1,19 +1,26 @@
 import signal
 
+import pytest
+from records import WAYS_IN
+
 from chaos import chaos
 from harness.outputs import Outputs
 
 
-def test_a_short_chaos_run(kafka, postgres, jobs, rng):
-    chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000)
+@pytest.mark.parametrize("mode", ["direct", "receiver"])
+def test_a_short_chaos_run(kafka, postgres, jobs, rng, mode):
+    chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000, mode=mode)
 
 
-def test_outages_of_all_kafka_and_of_postgres_are_ridden_out(kafka, postgres, jobs, tmp_path, reader):
+@pytest.mark.parametrize("way_in", WAYS_IN)
+def test_outages_of_all_kafka_and_of_postgres_are_ridden_out(
+    kafka, postgres, jobs, tmp_path, way_in
+):
     topic = kafka.topic(2)
     outputs = Outputs(kafka, postgres, tmp_path / "files", 2)
     flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/checkpoint", f"--group={kafka.name()}"]
     kafka.send(topic, ["x"] * 3000)
-    job = jobs.local("--scenario=origins", *flags, *outputs.all_flags, "--max_rate=500", reader)
+    job = jobs.local("--scenario=origins", *flags, *outputs.all_flags, "--max_rate=500", way_in)
     job.await_records(300)
     postgres.crash()
     try:

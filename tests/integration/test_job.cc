@@ -20,6 +20,7 @@ ABSL_FLAG(std::string, scenario, "dump", "Which job to run.");
 ABSL_FLAG(std::string, dir, "", "A folder for the files that a scenario reads and writes.");
 ABSL_FLAG(std::string, other_topic, "", "The second input's topic.");
 ABSL_FLAG(int64_t, split, 0, "KafkaOptions::split_records.");
+ABSL_FLAG(int, threads, 0, "KafkaOptions::receiver_threads, for --other_topic.");
 ABSL_FLAG(absl::Duration, record_cost, {}, "How long each record keeps a core busy.");
 ABSL_FLAG(absl::Duration, batch_cost, {}, "How long each batch sleeps.");
 
@@ -36,7 +37,11 @@ std::filesystem::path File(const std::string& name) {
 }
 
 weir::Stream<Record> Input(Job& job) {
-  return job.Kafka({.split_records = absl::GetFlag(FLAGS_split)});
+  weir::KafkaOptions options{.split_records = absl::GetFlag(FLAGS_split)};
+  if (const int threads = absl::GetFlag(FLAGS_threads); threads > 0) {
+    options.receiver_threads = {{absl::GetFlag(FLAGS_other_topic), threads}};
+  }
+  return job.Kafka(options);
 }
 
 std::string Hex(std::string_view bytes, bool present = true) {
@@ -141,6 +146,21 @@ void Capped(Job& job) {
       .Print();
 }
 
+// Holds up a batch, and behind it stores the numbers from 0 to 99, which it acknowledges in the
+// file "synced". Does nothing if that exists.
+class NumberReceiver final : public weir::Receiver {
+ public:
+  absl::Status Run(weir::ReceiverContext& context) const override {
+    if (std::filesystem::exists(File("synced"))) return absl::OkStatus();
+    context.Store("hold");
+    if (!context.Sync()) return absl::UnavailableError("not stored");
+    while (!std::filesystem::exists(File("held"))) absl::SleepFor(absl::Milliseconds(5));
+    for (int n = 0; n < 100; ++n) context.Store(std::to_string(n));
+    if (context.Sync()) std::ofstream(File("synced")) << getpid() << '\n';
+    return absl::OkStatus();
+  }
+};
+
 void Build(Job& job) {
   const std::map<std::string, void (*)(Job&)> scenarios = {
       {"dump", [](Job& j) { Input(j).Map(Describe).Write("out", ConsoleSink()); }},
@@ -150,6 +170,22 @@ void Build(Job& job) {
       {"by_pid", [](Job& j) { Input(j).Write(absl::StrCat("out", getpid()), ConsoleSink()); }},
       {"origins", [](Job& j) { WriteOrigins(Input(j), Hold); }},
       {"upsert", [](Job& j) { UpsertRecords(Input(j)); }},
+      {"numbers",
+       [](Job& j) {
+         j.Receive(std::make_shared<NumberReceiver>())
+             .Map(Obey)
+             .CountByValue()
+             .Write("out", ConsoleSink());
+       }},
+      {"stall",
+       [](Job& j) {
+         Input(j)
+             .Filter([](const Record&) {
+               Hold();
+               return true;
+             })
+             .Print();
+       }},
       {"operators", Operators},
       {"slow", Slow},
       {"capped", Capped},

@@ -1,7 +1,8 @@
 """Where a job starts, what it discovers, and what it commits."""
 
+import pytest
 from confluent_kafka import Consumer
-from records import values
+from records import WAYS_IN, values
 
 from harness import wait_for
 
@@ -19,6 +20,7 @@ def test_starts_at_a_time_or_at_given_offsets(kafka, jobs, reader):
     assert values(jobs.drain(*flags, "--start=latest")) == []
 
 
+@pytest.mark.parametrize("reader", WAYS_IN)
 def test_the_group_is_committed_to_and_resumed_from(kafka, jobs, reader):
     topic, group = kafka.topic(3), kafka.name()
     flags = [f"--topics={topic}", f"--group={group}", "--start=latest", reader]
@@ -34,6 +36,7 @@ def test_the_group_is_committed_to_and_resumed_from(kafka, jobs, reader):
     assert values(job.stop()) == list("hijk")
 
 
+@pytest.mark.parametrize("reader", WAYS_IN)
 def test_new_partitions_and_topics_are_read_from_their_beginning(kafka, jobs, reader):
     prefix = kafka.name()
     first = kafka.topic(name=f"{prefix}-a")

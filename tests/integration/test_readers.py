@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 from confluent_kafka import TopicPartition
-from records import by_partition, dump, values
+from records import WAYS_IN, by_partition, dump, values
 
 from harness import wait_for
 from harness.processes import sum_counts
@@ -35,6 +35,8 @@ def test_word_count_on_three_brokers_and_three_executors(kafka, jobs, rng, codec
         assert f"with the {reader} reader" in job.log()
         assert sum_counts(job.lines()) == expected
         assert len({task["executor"] for task in job.inputs()}) == 3
+    job = jobs.drain(f"--topics={topic}", "--mode=receiver", "--executors=3", "--receivers=2")
+    assert sum_counts(job.lines()) == expected
 
 
 def random_bytes(rng):
@@ -86,7 +88,7 @@ def test_readers_agree_record_for_record(kafka, jobs, rng, timestamps):
     kafka.await_stable(topic)
     expected = by_partition(dump(message) for message in kafka.read(topic))
     assert expected
-    for reader in ["--reader=native", "--reader=librdkafka"]:
+    for reader in WAYS_IN:
         flags = [f"--topics={topic}", reader, "--batch_interval=10ms"]
         small_ranges = jobs.drain(*flags, f"--max_rate={rng.randrange(2000, 9000)}")
         assert by_partition(small_ranges.lines()) == expected
@@ -111,7 +113,7 @@ def test_compaction_gaps_are_not_loss(kafka, jobs):
 
     wait_for(compacted, "compaction")
     expected = sorted(m.value().decode() for m in kafka.read(topic) if m.key() != b"roll")
-    for reader in ["--reader=native", "--reader=librdkafka"]:
+    for reader in WAYS_IN:
         job = jobs.drain(f"--topics={topic}", reader, "--batch_interval=10ms", "--max_rate=5000")
         assert [value for value in values(job) if value != "roll"] == expected
         assert sum(batch["records"] for batch in job.batches()) == len(job.lines())
@@ -139,6 +141,7 @@ def test_planning_stops_at_an_open_transaction(kafka, jobs, reader, tmp_path):
     assert values(job) == ["aborted", "committed", "open"]
 
 
+@pytest.mark.parametrize("reader", WAYS_IN)
 def test_a_record_far_larger_than_a_fetch(kafka, jobs, reader):
     topic = kafka.topic()
     sent = ["a", "b" * (17 << 20), "c"]
@@ -147,6 +150,7 @@ def test_a_record_far_larger_than_a_fetch(kafka, jobs, reader):
     assert sum_counts(jobs.drain(f"--topics={topic}", reader).lines()) == Counter(sent)
 
 
+@pytest.mark.parametrize("reader", WAYS_IN)
 def test_deleted_records_fail_the_job_and_are_named(kafka, jobs, reader):
     topic = kafka.topic()
     kafka.send(topic, ["x"] * 600)

@@ -53,11 +53,15 @@ def test_mirror_copies_records_as_they_are(kafka, jobs, tmp_path, guarantee):
     send_awkward(kafka, source, 3)
     jobs.program = "weir-mirror"
     checkpoint = [f"--checkpoint={tmp_path}/checkpoint"] if guarantee == "exactly once" else []
-    job = jobs.drain(f"--topics={source}", f"--output_topic={copy}", "--keep_partitions", *checkpoint)
+    job = jobs.drain(
+        f"--topics={source}", f"--output_topic={copy}", "--keep_partitions", *checkpoint
+    )
     assert f"Kafka topic {copy}, {guarantee}" in job.log()
     kafka.await_stable(copy)
     for n in range(3):
-        before, after = ([contents(m) for m in kafka.read(t) if m.partition() == n] for t in (source, copy))
+        before, after = (
+            [contents(m) for m in kafka.read(t) if m.partition() == n] for t in (source, copy)
+        )
         assert after == before and len(before) == 12
     # One transaction for each lane with rows, and so one marker in each partition.
     assert kafka.offsets(copy) == dict.fromkeys(range(3), 12 + len(checkpoint))

@@ -1,5 +1,6 @@
 #include "tests/sim/model_executor.h"
 
+#include "common/blocks.h"
 #include "common/plan.h"
 #include "executor/lane_table.h"
 
@@ -21,6 +22,7 @@ void ModelExecutor::Later(std::function<void()> step) {
 }
 
 void ModelExecutor::Receive(const proto::ToExecutor& message) {
+  if (message.has_orders()) return Obey(message);
   if (message.has_release()) {
     plan_ = nullptr;
     buckets_.clear();
@@ -44,6 +46,60 @@ void ModelExecutor::Receive(const proto::ToExecutor& message) {
     if (spec.shuffle_only()) ++world_.seen["shuffle data made again"];
     Later([this, attempt] { Open(attempt); });
   }
+}
+
+void ModelExecutor::Obey(const proto::ToExecutor& message) {
+  orders_ = message;
+  for (const proto::ReceiverOrders::Run& order : message.orders().runs()) {
+    Run& run = runs_[order.number()];
+    if (std::exchange(run.due, true) && !order.finish()) continue;
+    Later([this, order, &run] { CutBlock(order, run); });
+  }
+}
+
+// Each block reads a random set of partitions, as if the group were always rebalancing.
+void ModelExecutor::CutBlock(const proto::ReceiverOrders::Run& order, Run& run) {
+  run.due = false;
+  if (run.ended) return;
+  proto::ToDriver message;
+  proto::BlockReport& report = *message.mutable_block();
+  report.mutable_block()->set_epoch(orders_.epoch());
+  report.mutable_block()->set_run(order.number());
+  report.mutable_block()->set_sequence(run.blocks + 1);
+  for (const proto::ReceiverOrders::Partition& partition : orders_.orders().partitions()) {
+    const int number = partition.source().partition();
+    const int64_t from = std::max(run.cursors[number], partition.next());
+    const int64_t until =
+        std::min(from + world_.Below(20), world_.ends[static_cast<size_t>(number)]);
+    if (until <= from || world_.Below(3) == 0) continue;
+    proto::Slice& slice = *report.add_slices();
+    *slice.mutable_source() = partition.source();
+    *slice.mutable_block() = report.block();
+    slice.set_from(from);
+    slice.set_until(run.cursors[number] = until);
+  }
+  const bool write_fails = world_.Fault(100);
+  // No real receiver goes on past a block that it did not report, but the driver must not rely on
+  // it.
+  if (!report.slices().empty() && !write_fails && !world_.Fault(100)) {
+    ++run.blocks;
+    world_.block_log[BlockName(report.block())] = report;
+    report_(message);
+    if (world_.Fault(20)) report_(message);
+  }
+  if (!order.finish() && !write_fails) {
+    // If the block that it left out was its last, only a rebalance brings it back for it.
+    if (!world_.stormy && world_.Below(50) == 0) run.cursors.clear();
+    return;
+  }
+  run.ended = true;
+  message.mutable_ended()->set_run(order.number());
+  if (write_fails) {
+    ++world_.seen["a failed write to the block log"];
+    message.mutable_ended()->set_code(static_cast<int>(Code::kResourceExhausted));
+    message.mutable_ended()->set_error("the block log is full");
+  }
+  report_(message);
 }
 
 void ModelExecutor::Open(const std::shared_ptr<Attempt>& attempt) {
@@ -133,8 +189,10 @@ void ModelExecutor::Finish(Attempt& attempt, const absl::Status& status) {
   attempt.result.set_attempt(attempt.spec.attempt());
   attempt.result.set_code(status.raw_code());
   attempt.result.set_error(ToText(status));
-  report_(attempt.result);
-  if (world_.Fault(20)) Later([this, again = attempt.result] { report_(again); });
+  proto::ToDriver message;
+  *message.add_results() = attempt.result;
+  report_(message);
+  if (world_.Fault(20)) Later([this, message] { report_(message); });
 }
 
 }  // namespace weir::sim

@@ -18,7 +18,7 @@ class ModelExecutor {
   using Peers = std::map<std::string, std::unique_ptr<ModelExecutor>>;
 
   ModelExecutor(World& world, const Peers& peers,
-                std::function<void(const proto::TaskResult&)> report)
+                std::function<void(const proto::ToDriver&)> report)
       : world_(world), peers_(peers), report_(std::move(report)) {}
 
   void Receive(const proto::ToExecutor& message);
@@ -33,8 +33,16 @@ class ModelExecutor {
     bool failed = false;
   };
   struct Attempt;
+  struct Run {
+    std::map<int, int64_t> cursors{};
+    int64_t blocks = 0;
+    bool due = false;
+    bool ended = false;
+  };
 
   void Later(std::function<void()> step);
+  void Obey(const proto::ToExecutor& message);
+  void CutBlock(const proto::ReceiverOrders::Run& order, Run& run);
   void Open(const std::shared_ptr<Attempt>& attempt);
   absl::Status Read(Attempt& attempt);
   void Shuffle(Attempt& attempt);
@@ -44,9 +52,11 @@ class ModelExecutor {
 
   World& world_;
   const Peers& peers_;
-  const std::function<void(const proto::TaskResult&)> report_;
+  const std::function<void(const proto::ToDriver&)> report_;
   bool dead_ = false;
   absl::Time frozen_until_;
+  proto::ToExecutor orders_;
+  std::map<int64_t, Run> runs_;
   std::shared_ptr<const proto::BatchPlan> plan_;
   std::map<std::pair<int64_t, uint32_t>, std::vector<Row>> buckets_;
   std::map<std::pair<NodeId, uint32_t>, std::shared_ptr<Writer>> writers_;

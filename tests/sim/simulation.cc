@@ -8,6 +8,7 @@
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "api/flags.h"
+#include "common/blocks.h"
 #include "common/log.h"
 #include "driver/checkpoint/adopt.h"
 #include "driver/checkpoint/checkpoint.h"
@@ -57,9 +58,10 @@ struct Driver {
 
 class Simulation {
  public:
-  explicit Simulation(uint64_t seed) : world_(seed) {
+  explicit Simulation(uint64_t seed) : seed_(seed), world_(seed) {
     Graph graph;
     const auto records = Job(&graph).Kafka();
+    graph.nodes[0].receivers = receivers_;
     const auto sink = KafkaSink({});  // Gives the graph its shape, and is never opened.
     const int64_t shape = 1 + world_.Below(3);
     if ((shape & 1) != 0) records.Write("first", sink);
@@ -116,7 +118,11 @@ class Simulation {
 
     auto& [id, session] = *std::prev(
         leader.sessions.end(), 1 + world_.Below(std::min<int64_t>(3, std::ssize(leader.sessions))));
-    if (kind == 4) return Tell(leader, [who = id](auto& it) { it.OnExecutorLeaving(who); });
+    proto::ToDriver leaving;
+    leaving.mutable_leaving();
+    if (kind == 4)
+      return Tell(leader,
+                  [this, who = id, leaving](auto& it) { it.OnMessage(who, leaving, world_.now); });
     if (kind >= 9) session.executor->Kill();
     if (kind >= 5 && kind <= 7) session.executor->FreezeUntil(thaw);
     if (kind == 5) return;  // It is only slow. With 8, it is cut off and runs on.
@@ -162,6 +168,8 @@ class Simulation {
       WEIR_RETURN_IF_ERROR(self.checkpoint->Rewrite(start));
       Require(start.committed_batch() >= published_, "a commit that was acted on is kept");
       if (start.unfinished_size() > 0) ++world_.seen["a batch replayed"];
+      if (start.received_size() > 0)
+        ++world_.seen["blocks reported to one driver and allocated by the next"];
       self.coordinator.emplace(self.settings, *world_.topology, *self.controller,
                                driver::JobState(start), self.checkpoint->epoch());
       return absl::OkStatus();
@@ -174,7 +182,8 @@ class Simulation {
     const bool replaced =
         &self != &drivers_.back() || text.find("another driver") != std::string::npos;
     const bool expected = why.ok() || self.dead || replaced || absl::IsResourceExhausted(why) ||
-                          text.find("executors were lost") != std::string::npos;
+                          text.find("executors were lost") != std::string::npos ||
+                          text.find("block log is full") != std::string::npos;
     if (!expected) throw std::logic_error("a driver failed: " + text);
     if (replaced) ++world_.seen["a driver fenced"];
     self.dead = true;
@@ -187,10 +196,12 @@ class Simulation {
     ready.set_slots(1);
     ready.add_aliases(std::to_string(world_.Below(3)));
     Session& session = self.sessions[id];
-    const auto report = [this, &self, &session](const proto::TaskResult& result) {
+    const auto report = [this, &self, &session, id](const proto::ToDriver& message) {
       if (!session.open) return;
-      session.up.Send(world_, [this, &self, result] {
-        Tell(self, [this, result](driver::Coordinator& it) { it.OnResult(result, world_.now); });
+      session.up.Send(world_, [this, &self, id, message] {
+        Tell(self, [this, id, message](driver::Coordinator& it) {
+          it.OnMessage(id, message, world_.now);
+        });
       });
     };
     auto& executor = executors_[ready.address()];
@@ -222,6 +233,7 @@ class Simulation {
       driver::PartitionView& partition = view[id];
       partition.source = SourceOf(id);
       partition.leader = {std::to_string(world_.Fault(20) ? 0 : number % 3)};
+      partition.received = receivers_ > 0;
       partition.split_records = splits_ ? 1 + world_.Below(10) : 0;
       if (!world_.Fault(20))
         partition.end = Offset(world_.ends[number] - (world_.Fault(20) ? 9 : 0));
@@ -242,6 +254,7 @@ class Simulation {
       const std::string bytes = launch.plan().SerializeAsString();
       Require(plans_.try_emplace(launch.plan().batch(), bytes).first->second == bytes,
               "a batch that has begun keeps its plan");
+      if (&self == &drivers_.back()) CheckBlocks(launch.plan());
     }
     Session& session = self.sessions.at(send.executor);
     if (!session.open) return;
@@ -260,7 +273,30 @@ class Simulation {
     self.controller->OnBatchCompleted(publish.report);
   }
 
+  void Do(Driver& /*self*/, const command::TrimBlockLog& trim) {
+    std::erase_if(world_.block_log,
+                  [&trim](const auto& entry) { return !trim.needed(entry.second.block()); });
+  }
+
   void Do(Driver& self, const command::Exit& exit) { End(self, exit.status); }
+
+  void CheckBlocks(const proto::BatchPlan& plan) {
+    for (const proto::Slice& slice : plan.slices()) {
+      Require(slice.has_block() == (receivers_ > 0), "receivers alone make blocks");
+      if (!slice.has_block()) continue;
+      const std::string name = BlockName(slice.block());
+      Require(world_.block_log.contains(name), "a block stays in the log until its batch commits");
+      Require(batch_of_block_.try_emplace(name, plan.batch()).first->second == plan.batch(),
+              "a block goes to one batch");
+      const auto covers = [&](const proto::Slice& stored) {
+        if (IdOf(stored.source()) != IdOf(slice.source())) return false;
+        if (stored.from() < slice.from()) ++world_.seen["an overlapping block trimmed"];
+        return stored.from() <= slice.from() && slice.until() <= stored.until();
+      };
+      Require(std::ranges::any_of(world_.block_log[name].slices(), covers),
+              "a slice is in its block");
+    }
+  }
 
   bool Finished() const {
     if (drivers_.back().dead) return false;
@@ -283,6 +319,7 @@ class Simulation {
       }
     }
     Require(next == world_.ends, "ranges cover the log");
+    Require(world_.block_log.size() < 10, "the block log is trimmed");
 
     std::vector<Row> input;
     for (size_t partition = 0; partition < next.size(); ++partition) {
@@ -307,11 +344,15 @@ class Simulation {
     }
   }
 
+  const uint64_t seed_;
   World world_;
-  const bool splits_ = world_.Below(3) == 0;
+  const int receivers_ =
+      static_cast<int>(seed_ % 2 * (1 + world_.random() % 3));  // Odd seeds have them.
+  const bool splits_ = receivers_ == 0 && world_.Below(3) == 0;
   std::list<Driver> drivers_;
   ModelExecutor::Peers executors_;
   std::map<int64_t, std::string> plans_;
+  std::map<std::string, int64_t> batch_of_block_;
   int64_t published_ = 0;
 };
 
@@ -328,7 +369,7 @@ int RunSeeds(uint64_t first, uint64_t count) {
   }
   fmt::print("Seeds {} to {} pass.\n", first, first + count - 1);
   for (const auto& [what, times] : seen) fmt::print("{:9} times {}\n", times, what);
-  constexpr size_t kRarePaths = 6;
+  constexpr size_t kRarePaths = 9;
   return count < 100 || seen.size() == kRarePaths ? 0 : 1;
 }
 

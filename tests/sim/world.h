@@ -16,6 +16,7 @@
 
 #include "absl/time/time.h"
 #include "common/topology.h"
+#include "proto/messages.pb.h"
 #include "tests/sim/model_disk.h"
 
 namespace weir::sim {
@@ -73,6 +74,7 @@ struct World {
   std::optional<Topology> topology;
   std::vector<int64_t> ends;  // Of each partition.
   Disk disk;
+  std::map<std::string, proto::BlockReport> block_log;
   std::map<std::pair<NodeId, uint32_t>, ModelLane> lanes;
   // How often each rare path was taken, to show that the seeds reach them.
   std::map<std::string, int64_t> seen;

@@ -10,12 +10,14 @@
 #define WEIR_WEIR_H_
 
 #include <functional>
+#include <memory>
 
 #include "weir/batch.h"          // IWYU pragma: export
 #include "weir/fields.h"         // IWYU pragma: export
 #include "weir/file_sink.h"      // IWYU pragma: export
 #include "weir/kafka_options.h"  // IWYU pragma: export
 #include "weir/kafka_sink.h"     // IWYU pragma: export
+#include "weir/receiver.h"       // IWYU pragma: export
 #include "weir/record.h"         // IWYU pragma: export
 #include "weir/stream.h"         // IWYU pragma: export
 
@@ -29,6 +31,10 @@ class Job {
 
   // Adds an input. Mistakes in the options are reported once the graph is built.
   Stream<Record> Kafka(KafkaOptions options = {});
+
+  // Adds an input that the job's own receivers fill. Its records have no topic, and their offsets
+  // start again whenever a receiver does. Throws std::invalid_argument on bad options.
+  Stream<Record> Receive(std::shared_ptr<const Receiver> receiver, ReceiverOptions options = {});
 
   // Calls `listener` on the driver's thread after each batch has committed, in order. The next
   // batch waits for it, and an exception fails the job.

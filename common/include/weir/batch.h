@@ -17,7 +17,7 @@ namespace weir {
 struct Batch {
   BatchId id;
   absl::Time time;                  // The tick of the batch clock that it belongs to.
-  std::vector<OffsetRange> ranges;  // All that it reads. Idle partitions are left out.
+  std::vector<OffsetRange> ranges;  // All that it reads from Kafka, less idle partitions.
 };
 
 // The part of a batch that one call of MapPartitions or ForEachPartition covers.
@@ -29,11 +29,13 @@ struct PartitionContext {
   int index = 0;
 };
 
+// One range of a batch, or in receiver mode what one block had of one partition.
 struct InputReport {
   OffsetRange range;
   int64_t records = 0;
   std::string host;      // The --host of the executor that read it.
   std::string executor;  // Its HOST:PORT, which tells the executors of one host apart.
+  std::string block;     // In receiver mode, the block that it was in.
 };
 
 struct BatchReport {

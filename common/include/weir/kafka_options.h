@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,8 @@ namespace weir {
 
 inline constexpr absl::Time kEarliest = absl::InfinitePast();
 inline constexpr absl::Time kLatest = absl::InfiniteFuture();
+
+enum class Mode : uint8_t { kDirect, kReceiver };
 
 // One Kafka input of a job. A field that is left empty takes the flag of the same name.
 struct KafkaOptions {
@@ -41,9 +44,15 @@ struct KafkaOptions {
   // the partition. The driver's thread calls it for each partition as it plans each batch.
   std::function<std::optional<double>(const TopicPartition&)> max_rate_per_partition{};
 
-  // Lets a range of more than this many records be split over several tasks, which gives up the
-  // order within a partition. Zero never splits.
+  // In direct mode, lets a range of more than this many records be split over several tasks, which
+  // gives up the order within a partition. Zero never splits.
   int64_t split_records = 0;
+
+  std::optional<Mode> mode{};
+  // In receiver mode, how many receivers there are, and how many consumer threads each has for a
+  // topic. The topics that are not named share one thread.
+  std::optional<int> receivers{};
+  std::map<std::string, int> receiver_threads{};
 };
 
 }  // namespace weir

@@ -16,6 +16,7 @@
 #include "weir/batch.h"
 #include "weir/emitter.h"
 #include "weir/kafka_options.h"
+#include "weir/receiver.h"
 #include "weir/sink.h"
 
 namespace weir::internal {
@@ -103,8 +104,11 @@ struct Node {
   std::vector<NodeId> parents{};
   std::function<std::unique_ptr<Operator>(const Wiring&)> make{};
 
-  // kInput.
+  // kInput. It reads Kafka unless it has a receiver of its own, and in direct mode has no
+  // receivers.
   KafkaOptions kafka{};
+  std::shared_ptr<const Receiver> receiver{};
+  int receivers = 0;
 
   // kShuffleWrite. Zero partitions means one for each lane.
   int partitions = 0;

@@ -1,0 +1,87 @@
+#include "executor/kafka/rdkafka_fetch.h"
+
+#include <optional>
+
+#include "executor/kafka/range_reader.h"
+#include "weir/internal/bytes.h"
+
+namespace weir::executor {
+namespace {
+
+std::string_view View(const void* data, size_t size) {
+  return {static_cast<const char*>(data), size};
+}
+
+absl::StatusOr<Offset> LogStart(rd_kafka_t* client, const TopicPartition& source, int timeout_ms) {
+  const kafka::PartitionList list =
+      kafka::ToPartitionList({{source, Offset(RD_KAFKA_OFFSET_BEGINNING)}});
+  WEIR_RETURN_IF_ERROR(kafka::KafkaError(rd_kafka_offsets_for_times(client, list.get(), timeout_ms),
+                                         ToText(source)));
+  return Offset(list->elems[0].offset);
+}
+
+}  // namespace
+
+kafka::ClientOptions FetcherOptions() {
+  return {.defaults = {{"fetch.wait.max.ms", "10"},
+                       {"fetch.error.backoff.ms", "50"},
+                       {"fetch.max.bytes", std::to_string(4 * kRdkafkaQueueBytes)},
+                       {"queued.min.messages", "20000"},
+                       {"queued.max.messages.kbytes", std::to_string(kRdkafkaQueueBytes >> 10)}},
+          .required = {{"enable.auto.commit", "false"},
+                       {"enable.auto.offset.store", "false"},
+                       {"enable.partition.eof", "true"},
+                       {"auto.offset.reset", "error"},
+                       {"check.crcs", "true"}}};
+}
+
+absl::StatusOr<internal::RecordData> ToRecord(const TopicPartition& source,
+                                              const rd_kafka_message_t& message,
+                                              std::string& headers) {
+  headers.clear();
+  rd_kafka_headers_t* list = nullptr;
+  const rd_kafka_resp_err_t error = rd_kafka_message_headers(&message, &list);
+  if (error == 0) {
+    const char* name = nullptr;
+    const void* value = nullptr;
+    size_t size = 0;
+    for (size_t i = 0; rd_kafka_header_get_all(list, i, &name, &value, &size) == 0; ++i) {
+      internal::AppendNullable(name, headers);
+      internal::AppendNullable(value == nullptr ? std::nullopt : std::optional(View(value, size)),
+                               headers);
+    }
+  } else if (error != RD_KAFKA_RESP_ERR__NOENT) {
+    return kafka::KafkaError(error, fmt::format("{} offset {}", source, message.offset));
+  }
+  return internal::RecordData{source.topic,
+                              source.partition,
+                              Offset(message.offset),
+                              rd_kafka_message_timestamp(&message, nullptr),
+                              View(message.key, message.key_len),
+                              View(message.payload, message.len),
+                              headers};
+}
+
+absl::Status FetchError(rd_kafka_t* client, const TopicPartition& source, Offset position,
+                        const rd_kafka_message_t& message) {
+  if (message.err != RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+    return kafka::KafkaError(message.err,
+                             fmt::format("{}: {}", source, rd_kafka_message_errstr(&message)));
+  }
+  WEIR_ASSIGN_OR_RETURN(const Offset start, LogStart(client, source, 3000));
+  return OutOfRangeError(source, position, start);
+}
+
+int64_t Lag(rd_kafka_t* client, const TopicPartition& source, Offset position) {
+  int64_t start = 0;
+  int64_t end = 0;
+  rd_kafka_get_watermark_offsets(client, source.topic.c_str(), source.partition.value(), &start,
+                                 &end);
+  return end - position.value();
+}
+
+void WakeFetcher(rd_kafka_t* client, const TopicPartition& source) {
+  LogStart(client, source, 20).IgnoreError();
+}
+
+}  // namespace weir::executor

@@ -1,0 +1,22 @@
+#ifndef WEIR_EXECUTOR_RECEIVER_KAFKA_RECEIVER_H_
+#define WEIR_EXECUTOR_RECEIVER_KAFKA_RECEIVER_H_
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/status/status.h"
+#include "common/job_definition.h"
+#include "executor/receiver/intake.h"
+
+namespace weir::executor {
+
+// Runs one receiver's consumer threads, each a member of the input's receiver group, until the
+// intake is stopping or one of them fails. `topics` says how many partitions each has.
+absl::Status RunKafkaReceiver(const JobDefinition& job, const KafkaOptions& input,
+                              const std::string& job_id,
+                              const std::map<std::string, int32_t>& topics, Intake& intake);
+
+}  // namespace weir::executor
+
+#endif  // WEIR_EXECUTOR_RECEIVER_KAFKA_RECEIVER_H_

@@ -1,0 +1,38 @@
+#ifndef WEIR_EXECUTOR_RECEIVER_RECEIVER_HOST_H_
+#define WEIR_EXECUTOR_RECEIVER_RECEIVER_HOST_H_
+
+#include <cstdint>
+#include <future>
+#include <list>
+#include <map>
+#include <memory>
+
+#include "common/job_definition.h"
+#include "executor/receiver/intake.h"
+#include "executor/session.h"
+
+namespace weir::executor {
+
+// An executor's receivers. Each has its own threads, and takes no slot. For one thread.
+class ReceiverHost {
+ public:
+  // `job` must outlive it.
+  explicit ReceiverHost(const JobDefinition& job) : job_(job) {}
+  ReceiverHost(const ReceiverHost&) = delete;
+  ReceiverHost& operator=(const ReceiverHost&) = delete;
+  // Waits for the receivers to return.
+  ~ReceiverHost() { Obey(nullptr, {}); }
+
+  // Starts the runs that are new, steers the rest, and abandons those that the orders leave out.
+  // Does not block.
+  void Obey(const std::shared_ptr<const Session>& session, const proto::ReceiverOrders& orders);
+
+ private:
+  const JobDefinition& job_;
+  std::map<int64_t, std::shared_ptr<Intake>> runs_;
+  std::list<std::future<void>> threads_;
+};
+
+}  // namespace weir::executor
+
+#endif  // WEIR_EXECUTOR_RECEIVER_RECEIVER_HOST_H_
