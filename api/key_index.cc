@@ -29,11 +29,9 @@ uint64_t Mix(uint64_t a, uint64_t b) {
   return static_cast<uint64_t>(product ^ product >> 64);
 }
 
-// Two keys of the same length, up to kPackedBytes, are equal just when their tags are.
-inline std::array<uint64_t, 2> TagOf(std::string_view key) {
+// For a key of 1 to kPackedBytes. Two of the same length are equal just when their results are.
+inline std::array<uint64_t, 2> Pack(std::string_view key) {
   const size_t size = key.size();
-  if (size > kPackedBytes) return {absl::Hash<absl::string_view>()({key.data(), size}), 0};
-  if (size == 0) return {};
   // The lengths of words are random, so a branch on them would cost more than all the rest. A key
   // of under four bytes takes its four-byte loads from zeros instead.
   const uint64_t tiny = (size - 4) >> 63;
@@ -47,6 +45,11 @@ inline std::array<uint64_t, 2> TagOf(std::string_view key) {
               ((byte(size / 2) << 8 | byte(size - 1)) & (0 - tiny))};
 }
 
+std::array<uint64_t, 2> TagOf(std::string_view key) {
+  if (key.size() - 1 < kPackedBytes) return Pack(key);
+  return {absl::Hash<absl::string_view>()({key.data(), key.size()}), 0};
+}
+
 }  // namespace
 
 KeyIndex::KeyIndex() : slots_(kFirstSlots) {}
@@ -56,16 +59,26 @@ size_t KeyIndex::Home(const Entry& entry) const {
   return Mix(hash, 0x9E3779B97F4A7C15) & (slots_.size() - 1);
 }
 
+// Most calls end at the first slot. With no call or loop, that needs no registers saved.
 size_t KeyIndex::Intern(std::string_view key) {
+  if (key.size() - 1 < kPackedBytes) [[likely]] {
+    const Entry wanted{Pack(key), key.size()};
+    const uint32_t slot = slots_[Home(wanted)];
+    if (slot != 0 && entries_[slot - 1].Resembles(wanted)) [[likely]] {
+      return slot - 1;
+    }
+  }
+  return Search(key);
+}
+
+[[gnu::noinline]] size_t KeyIndex::Search(std::string_view key) {
   const Entry wanted{TagOf(key), key.size()};
   for (size_t i = Home(wanted);; i = (i + 1) & (slots_.size() - 1)) {
     if (slots_[i] == 0) [[unlikely]] {
       return Insert(slots_[i], key);
     }
     const size_t number = slots_[i] - 1;
-    const Entry& entry = entries_[number];
-    if (((entry.tag[0] ^ wanted.tag[0]) | (entry.tag[1] ^ wanted.tag[1]) |
-         (entry.length ^ wanted.length)) == 0 &&
+    if (entries_[number].Resembles(wanted) &&
         (key.size() <= kPackedBytes || this->key(number) == key)) {
       return number;
     }

@@ -33,9 +33,14 @@ class KeyIndex {
     std::array<uint64_t, 2> tag{};  // A key of up to 16 bytes, packed; or a longer one's hash.
     size_t length = 0;
     size_t start = 0;
+
+    bool Resembles(const Entry& other) const {
+      return ((tag[0] ^ other.tag[0]) | (tag[1] ^ other.tag[1]) | (length ^ other.length)) == 0;
+    }
   };
 
   size_t Home(const Entry& entry) const;
+  size_t Search(std::string_view key);
   size_t Insert(uint32_t& slot, std::string_view key);
 
   std::vector<uint32_t> slots_;  // A key's number plus one, or zero if free.
