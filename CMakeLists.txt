@@ -55,6 +55,7 @@ weir_library(weir_driver
   driver/input/offset_planner.cc
   driver/input/offset_saver.cc
   driver/input/start_positions.cc
+  driver/input/watermark.cc
   driver/progress_log.cc
   driver/rate/pid_estimator.cc
   driver/rate/rate_controller.cc
@@ -63,6 +64,7 @@ weir_library(weir_driver
   driver/scheduler/placement.cc
   driver/scheduler/reception.cc
   driver/scheduler/retries.cc
+  driver/scheduler/state_keeper.cc
   driver/sessions.cc)
 target_link_libraries(weir_driver PUBLIC weir_common PRIVATE nlohmann_json::nlohmann_json)
 
@@ -74,6 +76,7 @@ weir_library(weir_executor
   executor/kafka/decompress.cc
   executor/kafka/fetch.cc
   executor/kafka/native_reader.cc
+  executor/kafka/range_reader.cc
   executor/kafka/rdkafka_fetch.cc
   executor/kafka/rdkafka_reader.cc
   executor/kafka/record_decoder.cc
@@ -83,11 +86,18 @@ weir_library(weir_executor
   executor/receiver/kafka_receiver.cc
   executor/receiver/receiver_host.cc
   executor/shuffle/bucket_store.cc
+  executor/shuffle/spool.cc
+  executor/state/cell.cc
+  executor/state/state_file.cc
+  executor/state/state_lane.cc
+  executor/state/state_store.cc
   executor/task.cc
   executor/worker.cc)
-target_link_libraries(weir_executor PUBLIC weir_common PkgConfig::codecs)
+target_link_libraries(weir_executor PUBLIC
+  weir_common absl::btree absl::flat_hash_set PkgConfig::codecs)
 
 weir_library(weir
+  api/building.cc
   api/codec.cc
   api/command_line.cc
   api/flags.cc
@@ -112,9 +122,20 @@ weir_library(weir_postgres
 target_link_libraries(weir_postgres PUBLIC weir PkgConfig::libpq PRIVATE weir_common)
 add_library(weir::postgres ALIAS weir_postgres)
 
+weir_library(weir_testing
+  api/testing/collected.cc
+  api/testing/memory_executors.cc
+  api/testing/memory_topics.cc
+  api/testing/test_job.cc
+  api/testing/test_run.cc)
+target_link_libraries(weir_testing PUBLIC weir PRIVATE weir_driver weir_executor)
+add_library(weir::testing ALIAS weir_testing)
+
 weir_program(weir-archive examples/archive.cc weir::weir)
+weir_program(weir-campaigns examples/campaigns.cc weir::weir absl::flat_hash_map simdjson::simdjson)
 weir_program(weir-mirror examples/mirror.cc weir::weir)
 weir_program(weir-pgcount examples/pgcount.cc weir::postgres absl::strings)
+weir_program(weir-sessions examples/sessions.cc weir::weir)
 weir_program(weir-socketcount examples/socketcount.cc weir::weir absl::cleanup)
 weir_program(weir-wordcount examples/wordcount.cc weir::weir)
 weir_program(weir-filtercount examples/filtercount.cc weir::weir)

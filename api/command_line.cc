@@ -122,6 +122,8 @@ std::string HelpText(const std::string& program) {
   {0} checkpoint reset --checkpoint=DIR --start_offsets=TOPIC:PARTITION:OFFSET,...
   {0} checkpoint reset --checkpoint=DIR --start=earliest|latest|TIME --brokers=A,B [--topics=A,B]
       Moves the position of a job that is not running.
+  {0} checkpoint reset --checkpoint=DIR --drop_state=A,B
+      Discards those states.
 
 SIGTERM or Ctrl-C finishes and commits the running batch first.
 Exit status: 0 done or stopped, 1 failed, 2 bad usage.

@@ -138,6 +138,7 @@ absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
     const auto entry = job.kafka_properties.extract(property);
     if (!entry.empty() && setting->empty()) *setting = entry.mapped();
   }
+  job.graph.batch_interval_ms = absl::ToInt64Milliseconds(job.settings.batch_interval);
   WEIR_RETURN_IF_ERROR(CatchExceptions([&] {
     try {
       Job builder(&job.graph);

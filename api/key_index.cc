@@ -105,7 +105,7 @@ size_t KeyIndex::Insert(uint32_t& slot, std::string_view key) {
 }
 
 size_t PartitionOfKey(std::string_view key, size_t partitions) {
-  return StableHash(key) % kKeyGroups * partitions / kKeyGroups;
+  return GroupOfKey(key) * partitions / kKeyGroups;
 }
 
 }  // namespace weir::internal

@@ -55,6 +55,14 @@ absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit) {
   return Error(Code::kOutOfRange, "{} is larger than the limit of {} bytes", path.native(), limit);
 }
 
+absl::StatusOr<std::string> ReadAt(const Fd& fd, int64_t start, size_t size, const Path& path) {
+  std::string bytes(size, '\0');
+  const ssize_t count = TEMP_FAILURE_RETRY(pread(fd.get(), bytes.data(), size, start));
+  if (count < 0) return FileError("read", path);
+  bytes.resize(static_cast<size_t>(count));
+  return bytes;
+}
+
 absl::StatusOr<std::vector<std::string>> ListFolder(const Path& path) {
   std::vector<std::string> names;
   std::error_code error;
@@ -93,6 +101,13 @@ absl::Status RemoveFile(const Path& path) {
   std::filesystem::remove_all(path, error);
   errno = error.value();
   return error && errno != ENOENT ? FileError("remove", path) : absl::OkStatus();
+}
+
+absl::Status TrimFolder(const Path& path, const std::function<bool(const std::string&)>& needed) {
+  for (const std::string& name : ListFolder(path).value_or(std::vector<std::string>())) {
+    if (!needed(name)) WEIR_RETURN_IF_ERROR(RemoveFile(path / name));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SyncFile(const Fd& fd, const Path& path) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,6 +51,9 @@ absl::Status WriteAll(int fd, std::string_view bytes, const Path& path);
 // Fails with OutOfRange if the file holds more than `limit` bytes.
 absl::StatusOr<std::string> ReadFile(const Path& path, size_t limit);
 
+// Returns fewer than `size` bytes if the file ends. `path` is for the error message.
+absl::StatusOr<std::string> ReadAt(const Fd& fd, int64_t start, size_t size, const Path& path);
+
 // The names in a folder, in no order.
 absl::StatusOr<std::vector<std::string>> ListFolder(const Path& path);
 
@@ -63,6 +67,9 @@ absl::Status RenameFile(const Path& from, const Path& to);
 
 // Also takes a folder, with all that is in it. Succeeds if there is no such file.
 absl::Status RemoveFile(const Path& path);
+
+// Removes what is not `needed`. Succeeds if there is no such folder.
+absl::Status TrimFolder(const Path& path, const std::function<bool(const std::string&)>& needed);
 
 // Makes a file's contents durable. `path` is for the error message.
 absl::Status SyncFile(const Fd& fd, const Path& path);

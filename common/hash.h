@@ -13,6 +13,15 @@ inline constexpr uint32_t kKeyGroups = 1024;
 // XXH3 with no seed: the same in every process and release.
 uint64_t StableHash(std::string_view bytes);
 
+inline uint32_t GroupOfKey(std::string_view key) {
+  return static_cast<uint32_t>(StableHash(key) % kKeyGroups);
+}
+
+// A lane has the groups from its own first up to that of the next.
+constexpr uint32_t FirstGroupOfLane(uint32_t lane, uint32_t lanes) {
+  return (lane * kKeyGroups + lanes - 1) / lanes;
+}
+
 // 128-bit XXH3, as 32 hexadecimal digits.
 std::string Fingerprint(std::string_view bytes);
 

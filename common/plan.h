@@ -3,6 +3,7 @@
 #ifndef WEIR_COMMON_PLAN_H_
 #define WEIR_COMMON_PLAN_H_
 
+#include <algorithm>
 #include <compare>
 #include <map>
 #include <string>
@@ -39,6 +40,11 @@ inline proto::Source SourceOf(const SourceId& id) {
 
 inline OffsetRange RangeOf(const proto::Slice& slice) {
   return {IdOf(slice.source()).partition, Offset(slice.from()), Offset(slice.until())};
+}
+
+// Where the batch leaves the windows' clock, which moves on even if the driver's is set back.
+inline int64_t ClockAfter(const proto::BatchPlan& plan) {
+  return std::max(plan.time_ms(), plan.since_ms() + 1);
 }
 
 // A partition's parts, or blocks, are joined into one range.

@@ -15,6 +15,7 @@
 namespace weir {
 
 enum class ReaderChoice : uint8_t { kAuto, kNative, kLibrdkafka };
+enum class OnDataLoss : uint8_t { kFail, kSkip };
 
 // The values of Weir's flags. api/flags.cc says what each means, and gives its default.
 struct Settings {
@@ -27,6 +28,7 @@ struct Settings {
   std::string kafka_config;
   ReaderChoice reader = ReaderChoice::kAuto;
   absl::Duration discovery_interval;
+  OnDataLoss on_data_loss = OnDataLoss::kFail;
 
   Mode mode = Mode::kDirect;
   int receivers = 0;
@@ -43,10 +45,13 @@ struct Settings {
   bool backpressure = false;
   int64_t first_batch_records = 0;
   bool drain = false;
+  bool close_windows = false;
 
   std::string checkpoint;
   std::optional<int> lanes;
   absl::Duration lease;
+  absl::Duration snapshot_interval;
+  std::vector<std::string> drop_state;
 
   std::optional<absl::Duration> locality_wait;
   int max_task_attempts = 0;
@@ -57,6 +62,7 @@ struct Settings {
 
   int64_t read_ahead_mb = 0;
   int64_t shuffle_mb = 0;
+  int64_t state_mb = 0;
 
   std::string progress_log;
   bool log_batches = false;

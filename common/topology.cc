@@ -1,6 +1,7 @@
 #include "common/topology.h"
 
 #include <algorithm>
+#include <ranges>
 #include <regex>
 #include <set>
 #include <utility>
@@ -19,18 +20,19 @@ bool IsOutput(const Node& node) {
 bool Contains(const Stage& stage, NodeId id) { return std::ranges::binary_search(stage.nodes, id); }
 
 absl::Status CheckNames(const Graph& graph) {
-  std::set<std::pair<bool, std::string>> seen;
+  std::set<std::pair<std::string, std::string>> seen;
   for (const Node& node : graph.nodes) {
     const bool input = node.kind == NodeKind::kInput;
-    if (node.name.empty() && !input && node.kind != NodeKind::kSink) continue;
-    const char* what = input ? "input" : "output";
+    const bool state = !node.state_type.empty();
+    if (node.name.empty() && !input && !state && node.kind != NodeKind::kSink) continue;
+    const char* what = state ? "operator's state" : input ? "input" : "output";
     const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
     if (node.name.empty() || node.name.size() > 64 || !std::ranges::all_of(node.name, allowed)) {
       return Error(Code::kInvalidArgument,
                    "'{}' cannot name an {}; use 1 to 64 letters, digits, '_' and '-'", node.name,
                    what);
     }
-    if (!seen.emplace(input, node.name).second) {
+    if (!seen.emplace(what, node.name).second) {
       return Error(Code::kInvalidArgument, "two {}s are named '{}'; give each its own name", what,
                    node.name);
     }
@@ -69,6 +71,7 @@ absl::StatusOr<Topology> Topology::Create(Graph graph, uint32_t lanes) {
     const NodeKind kind = topology.node(root).kind;
     if (!live[root] || (kind != NodeKind::kInput && kind != NodeKind::kShuffleRead)) continue;
     Stage stage = topology.BuildStage(root, live);
+    WEIR_RETURN_IF_ERROR(topology.FindEventTime(stage));
     for (const NodeId id : stage.nodes) {
       if (topology.node(id).kind != NodeKind::kSink) continue;
       stage.first_lanes[id] = lanes_used[id];
@@ -76,7 +79,25 @@ absl::StatusOr<Topology> Topology::Create(Graph graph, uint32_t lanes) {
     }
     topology.stages_.push_back(std::move(stage));
   }
+  for (const Stage& stage : topology.stages_ | std::views::reverse) {
+    for (const StageId id : stage.parents) topology.stages_[id].feeds_state |= stage.feeds_state;
+  }
   return topology;
+}
+
+// The watermark follows partitions, and after a shuffle a row has none.
+absl::Status Topology::FindEventTime(Stage& stage) const {
+  for (const NodeId id : stage.nodes) {
+    if (!node(id).event_time) continue;
+    if (!stage.input || stage.event_time) {
+      return Error(Code::kInvalidArgument,
+                   "{} cannot have this WithEventTime; call it once for each input, before any "
+                   "shuffle",
+                   stage.name);
+    }
+    stage.event_time = node(id).event_time;
+  }
+  return absl::OkStatus();
 }
 
 Stage Topology::BuildStage(NodeId root, const std::vector<bool>& live) const {
@@ -100,8 +121,15 @@ Stage Topology::BuildStage(NodeId root, const std::vector<bool>& live) const {
   stage.shuffle = node(root).parents.front();
   stage.runs_when_empty = node(stage.shuffle).read_when_empty;
   stage.width = Partitions(stage.shuffle);
+  if (!node(root).name.empty()) {
+    stage.state = node(root).name;
+    stage.name = fmt::format("{} '{}'", node(root).verb, *stage.state);
+    stage.runs_when_empty = stage.feeds_state = stage.follows_state = true;
+  }
   for (StageId id = 0; id < stages_.size(); ++id) {
-    if (Contains(stages_[id], stage.shuffle)) stage.parents.push_back(id);
+    if (!Contains(stages_[id], stage.shuffle)) continue;
+    stage.parents.push_back(id);
+    stage.follows_state |= stages_[id].follows_state;
   }
   return stage;
 }
@@ -112,6 +140,20 @@ std::vector<const Node*> Topology::inputs() const {
     if (stage.input) inputs.push_back(&node(stage.nodes.front()));
   }
   return inputs;
+}
+
+std::vector<const Node*> Topology::states() const {
+  std::vector<const Node*> states;
+  for (const Stage& stage : stages_) {
+    if (stage.state) states.push_back(&node(stage.nodes.front()));
+  }
+  return states;
+}
+
+bool Topology::has_open_windows() const {
+  return std::ranges::any_of(states(), [this](const Node* state) {
+    return state->timed || state->slide_ms > graph_.batch_interval_ms;
+  });
 }
 
 uint32_t Topology::Partitions(NodeId shuffle) const {

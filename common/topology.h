@@ -35,6 +35,14 @@ struct Stage {
   std::vector<StageId> parents;
   bool runs_when_empty = false;
 
+  // The name of its state, if it has any.
+  std::optional<std::string> state;
+  // Whether it has state, or is before or after a stage that does.
+  bool feeds_state = false;
+  bool follows_state = false;
+  // For an input whose rows get event times.
+  std::optional<EventTimeOptions> event_time;
+
   // The partitions of its shuffle, or the lanes that its input's partitions map to.
   uint32_t width = 0;
   // For each of its sinks, the lane that its first task writes. A stage with a sink runs exactly
@@ -52,7 +60,8 @@ bool Reads(const KafkaOptions& input, const std::string& topic);
 // Immutable, so any thread may use it.
 class Topology {
  public:
-  // Fails with InvalidArgument if the graph has no output, or a bad or repeated name.
+  // Fails with InvalidArgument if the graph has no output, a bad or repeated name, or
+  // WithEventTime() in the wrong place.
   static absl::StatusOr<Topology> Create(Graph graph, uint32_t lanes);
 
   uint32_t lanes() const { return lanes_; }
@@ -61,6 +70,12 @@ class Topology {
 
   // The inputs that lead to an output.
   std::vector<const Node*> inputs() const;
+
+  // The nodes that have state and lead to an output.
+  std::vector<const Node*> states() const;
+
+  // Whether rows can wait in a window for a later batch.
+  bool has_open_windows() const;
 
   // How many partitions a kShuffleWrite node has.
   uint32_t Partitions(NodeId shuffle) const;
@@ -74,6 +89,7 @@ class Topology {
  private:
   Topology(Graph graph, uint32_t lanes) : graph_(std::move(graph)), lanes_(lanes) {}
 
+  absl::Status FindEventTime(Stage& stage) const;
   Stage BuildStage(NodeId root, const std::vector<bool>& live) const;
   std::string Layout(const Stage& stage) const;
 

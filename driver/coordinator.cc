@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/log.h"
+#include "driver/input/watermark.h"
 
 namespace weir::driver {
 
@@ -16,7 +17,8 @@ Coordinator::Coordinator(const Settings& settings, const Topology& topology,
       planner_(settings, controller),
       scheduler_{settings, topology,
                  Placement(settings.locality_wait.value_or(settings.batch_interval / 4))},
-      reception_(scheduler_, state_, view_, controller, epoch) {}
+      reception_(scheduler_, state_, view_, controller, epoch),
+      keeper_(scheduler_, state_, epoch) {}
 
 std::optional<Command> Coordinator::Next(absl::Time now) {
   if (commands_.empty() && phase_ != Phase::kExited) Receive(now);
@@ -30,7 +32,7 @@ std::optional<Command> Coordinator::Next(absl::Time now) {
 
 absl::Time Coordinator::wake_time() const {
   absl::Time wake = absl::InfiniteFuture();
-  if (phase_ == Phase::kIdle && !stopping_) wake = clock_.next();
+  if (phase_ == Phase::kIdle && !stopping_ && !keeper_.HoldsBatches(leaving_)) wake = clock_.next();
   if (run_ && !scheduler_.executors.empty()) wake = run_->wake_time();
   return std::min(wake, reception_.wake_time());
 }
@@ -39,7 +41,10 @@ absl::Time Coordinator::wake_time() const {
 void Coordinator::Receive(absl::Time now) {
   if (std::optional<proto::LogEntry> entry = reception_.TakeUnlogged())
     return Append(*std::move(entry));
+  if (std::optional<proto::LogEntry> entry = keeper_.TakeUnlogged())
+    return Append(*std::move(entry));
   if (!reception_.status().ok()) return Exit(reception_.status());
+  if (!keeper_.status().ok()) return Exit(keeper_.status());
   if (!had_enough_executors_) return;
   if (stopping_) reception_.Finish();
   for (auto& [executor, orders] : reception_.Steer(leaving_, now)) {
@@ -53,26 +58,51 @@ void Coordinator::Receive(absl::Time now) {
 void Coordinator::Rest(absl::Time now) {
   // A receiver may need a batch to make room for its last block.
   if (stopping_ && !reception_.has_waiting_blocks()) {
-    if (reception_.receiving()) return;
-    const bool has_lanes = std::ranges::any_of(scheduler_.topology.stages(), &Stage::has_lanes);
-    if (!has_lanes || !state_.lanes_open() || state_.unfinished() != nullptr) {
-      return Exit(absl::OkStatus());
-    }
-    proto::BatchPlan last;
-    last.set_batch(state_.committed_batch().value());
-    run_.emplace(scheduler_, std::move(last), view_, /*close_lanes=*/true);
-    phase_ = Phase::kClosing;
+    if (!reception_.receiving()) WindDown(now);
     return;
   }
+  if (keeper_.SaveIsDue(leaving_, now)) SaveState(now);
+  keeper_.Rebalance(leaving_);
   DismissLeavers();
-  if (now < clock_.next() && !stopping_) return;
+  if (keeper_.HoldsBatches(leaving_) || (now < clock_.next() && !stopping_)) return;
   phase_ = Phase::kQuerying;
   commands_.emplace_back(command::QueryInputs());
 }
 
+// The steps of a clean stop, one for each call. A step that is left out is the next run's to do.
+void Coordinator::WindDown(absl::Time now) {
+  if (state_.unfinished() != nullptr) return Exit(absl::OkStatus());
+  if (keeper_.next_replay() != nullptr) return StartRun();
+  // This one is empty, and lets the watermark catch up with the last that was not.
+  if (!had_last_batch_ && scheduler_.topology.has_open_windows() && !scheduler_.executors.empty() &&
+      state_.committed_batch() > BatchId()) {
+    proto::BatchPlan plan;
+    plan.set_batch((state_.committed_batch() + 1).value());
+    plan.set_time_ms(absl::ToUnixMillis(clock_.Take(now)));
+    plan.set_close_windows(settings_.close_windows || settings_.checkpoint.empty());
+    had_last_batch_ = true;
+    return Plan(std::move(plan));
+  }
+  if (keeper_.has_unsaved_batches()) return SaveState(now);
+  const bool has_lanes = std::ranges::any_of(scheduler_.topology.stages(), &Stage::has_lanes);
+  if (!has_lanes || !state_.lanes_open()) return Exit(absl::OkStatus());
+  proto::BatchPlan last;
+  last.set_batch(state_.committed_batch().value());
+  run_.emplace(scheduler_, std::move(last), view_, BatchRun::Purpose::kCloseLanes);
+  phase_ = Phase::kClosing;
+}
+
+void Coordinator::SaveState(absl::Time now) {
+  for (auto& [executor, save] : keeper_.Save(now)) {
+    proto::ToExecutor message;
+    *message.mutable_save() = std::move(save);
+    Send(executor, std::move(message));
+  }
+}
+
 void Coordinator::DismissLeavers() {
   for (const ExecutorId id : std::set(leaving_)) {
-    if (reception_.DependsOn(id)) continue;
+    if (reception_.DependsOn(id) || keeper_.DependsOn(id)) continue;
     OnExecutorLost(id);
     commands_.emplace_back(command::Dismiss{id});
   }
@@ -85,15 +115,34 @@ void Coordinator::OnInputs(InputView view, absl::Time now) {
     if (now - absl::FromUnixMillis(replay->time_ms()) > absl::Hours(24)) {
       LogWarning("it is over a day old; a Kafka sink whose markers have expired will repeat it");
     }
-    run_.emplace(scheduler_, *replay, view_, /*close_lanes=*/false);
-    phase_ = Phase::kRunning;
-    return;
   }
-  proto::LogEntry entry;
-  *entry.mutable_plan() =
+  if (state_.unfinished() != nullptr || keeper_.next_replay() != nullptr) return StartRun();
+  proto::BatchPlan plan =
       planner_.Plan(state_, view_, clock_.Take(now), scheduler_.shuffle_allowance);
-  reception_.Allocate(*entry.mutable_plan());
+  reception_.Allocate(plan);
+  Plan(std::move(plan));
+}
+
+void Coordinator::Plan(proto::BatchPlan plan) {
+  const int64_t interval = absl::ToInt64Milliseconds(settings_.batch_interval);
+  plan.set_since_ms(state_.clock_ms() != 0 ? state_.clock_ms() : plan.time_ms() - interval);
+  SetWatermark(scheduler_.topology, state_, view_, settings_.drain, plan);
+  proto::LogEntry entry;
+  *entry.mutable_plan() = std::move(plan);
   Append(std::move(entry));
+}
+
+// Runs the oldest batch that the state lacks, if there is one.
+void Coordinator::StartRun() {
+  phase_ = Phase::kRunning;
+  if (const proto::BatchPlan* replay = keeper_.next_replay()) {
+    run_.emplace(scheduler_, *replay, view_, BatchRun::Purpose::kReplay);
+  } else if (state_.unfinished() != nullptr) {
+    run_.emplace(scheduler_, *state_.unfinished(), view_);
+  } else {
+    run_.reset();
+    phase_ = Phase::kIdle;
+  }
 }
 
 void Coordinator::Append(proto::LogEntry entry) {
@@ -104,12 +153,13 @@ void Coordinator::Append(proto::LogEntry entry) {
 void Coordinator::OnDurable() {
   if (absl::Status status = state_.Apply(appending_); !status.ok()) return Exit(std::move(status));
   if (appending_.has_received()) return;
-  reception_.OnChange();
-  if (appending_.has_plan()) {
-    run_.emplace(scheduler_, appending_.plan(), view_, /*close_lanes=*/false);
-    phase_ = Phase::kRunning;
+  if (appending_.has_saved()) {
+    commands_.emplace_back(command::TrimState{keeper_.FileFilter()});
+    commands_.emplace_back(command::TrimBlockLog{reception_.LoggedBlockFilter()});
     return;
   }
+  reception_.OnChange();
+  if (appending_.has_plan()) return StartRun();
   phase_ = Phase::kIdle;
   if (!finished_) return;
   commands_.emplace_back(command::Publish{*std::exchange(finished_, std::nullopt)});
@@ -129,6 +179,7 @@ void Coordinator::Run(absl::Time now) {
       if (closing) LogWarning("no executor is left to close the outputs; the next run will");
       return Exit(absl::OkStatus());
     }
+    if (!closing) keeper_.Settle(leaving_);
     for (auto& [executor, launch] : run.Launch(now)) {
       proto::ToExecutor message;
       *message.mutable_launch() = std::move(launch);
@@ -136,22 +187,37 @@ void Coordinator::Run(absl::Time now) {
     }
     if (!run.done()) return;
   }
+  FinishRun(now);
+}
 
-  // Also to those that ran none of it, which may hold lanes that have moved.
-  for (const auto& [executor, ready] : scheduler_.executors) {
-    proto::ToExecutor message;
-    message.mutable_release();
-    Send(executor, std::move(message));
+void Coordinator::FinishRun(absl::Time now) {
+  Release();
+  const std::vector<const proto::SliceResult*> results = run_->SliceResults();
+  if (run_->purpose() == BatchRun::Purpose::kReplay) {
+    keeper_.OnReplayed(results);
+    scheduler_.placement.ReopenLanes();
+    return StartRun();
   }
   proto::LogEntry entry;
-  if (closing) {
+  if (run_->purpose() == BatchRun::Purpose::kCloseLanes) {
     entry.mutable_lanes_closed();
   } else {
-    finished_ = run.Finish(now);
+    finished_ = run_->Finish(now);
     entry.set_commit(finished_->id.value());
+    keeper_.OnFinished(results, entry);
+    AddProgress(scheduler_.topology, state_, view_, results, entry);
   }
   run_.reset();
   Append(std::move(entry));
+}
+
+// Also to those that ran none of the batch, which may hold lanes that have moved.
+void Coordinator::Release() {
+  for (const auto& [executor, ready] : scheduler_.executors) {
+    proto::ToExecutor message;
+    *message.mutable_release() = keeper_.ReleaseFor(executor);
+    Send(executor, std::move(message));
+  }
 }
 
 void Coordinator::OnMessage(ExecutorId id, const proto::ToDriver& message, absl::Time now) {
@@ -160,6 +226,7 @@ void Coordinator::OnMessage(ExecutorId id, const proto::ToDriver& message, absl:
     if (run_) run_->OnResult(result, now);
   }
   if (message.has_block()) reception_.OnBlock(id, message.block(), now);
+  if (message.has_saved()) keeper_.OnSaved(message.saved());
   if (message.has_ended()) reception_.OnEnded(message.ended(), now);
   if (message.has_leaving()) {
     leaving_.insert(id);
@@ -178,6 +245,11 @@ void Coordinator::OnExecutorLost(ExecutorId id) {
   reception_.OnExecutorLost(id);
   scheduler_.executors.erase(id);
   leaving_.erase(id);
+  if (!keeper_.OnExecutorLost(id) || phase_ == Phase::kExited) return;
+  // The other lanes go back to the snapshot too, and whatever was running starts again from there.
+  Release();
+  scheduler_.placement.ReopenLanes();
+  if (run_) StartRun();
 }
 
 void Coordinator::Send(ExecutorId executor, proto::ToExecutor message) {

@@ -9,6 +9,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <string>
 #include <variant>
 
 #include "absl/status/status.h"
@@ -22,6 +23,7 @@
 #include "driver/rate/rate_controller.h"
 #include "driver/scheduler/batch_run.h"
 #include "driver/scheduler/reception.h"
+#include "driver/scheduler/state_keeper.h"
 #include "proto/messages.pb.h"
 
 namespace weir::driver {
@@ -46,6 +48,10 @@ struct Dismiss {
 struct TrimBlockLog {
   std::function<bool(const proto::BlockId&)> needed;
 };
+// Remove the other files from the state folder.
+struct TrimState {
+  std::function<bool(const std::string&)> needed;
+};
 // Put the committed batch on the listener bus.
 struct Publish {
   BatchReport report;
@@ -57,8 +63,9 @@ struct Exit {
 
 }  // namespace command
 
-using Command = std::variant<command::QueryInputs, command::Append, command::Send, command::Dismiss,
-                             command::TrimBlockLog, command::Publish, command::Exit>;
+using Command =
+    std::variant<command::QueryInputs, command::Append, command::Send, command::Dismiss,
+                 command::TrimBlockLog, command::TrimState, command::Publish, command::Exit>;
 
 // Takes one batch at a time through query, plan, run and commit. After any event, and at
 // wake_time(), call Next() and carry out its commands in order until it has none.
@@ -73,7 +80,7 @@ class Coordinator {
   void OnExecutorJoined(ExecutorId id, const proto::Ready& executor);
   void OnExecutorLost(ExecutorId id);
   void OnMessage(ExecutorId id, const proto::ToDriver& message, absl::Time now);
-  // Finish and commit the running batch, and any blocks, and then exit.
+  // Finish and commit the running batch, and any blocks, save the state, and exit.
   void OnStop() { stopping_ = told_to_stop_ = true; }
 
   std::optional<Command> Next(absl::Time now);
@@ -87,8 +94,14 @@ class Coordinator {
 
   void Receive(absl::Time now);
   void Rest(absl::Time now);
+  void WindDown(absl::Time now);
+  void SaveState(absl::Time now);
   void DismissLeavers();
+  void Plan(proto::BatchPlan plan);
+  void StartRun();
   void Run(absl::Time now);
+  void FinishRun(absl::Time now);
+  void Release();
   void Append(proto::LogEntry entry);
   void Send(ExecutorId executor, proto::ToExecutor message);
   void Exit(absl::Status status);
@@ -101,6 +114,7 @@ class Coordinator {
   Scheduler scheduler_;
   InputView view_;
   Reception reception_;
+  StateKeeper keeper_;
 
   Phase phase_ = Phase::kIdle;
   std::deque<Command> commands_;
@@ -111,6 +125,7 @@ class Coordinator {
   bool had_enough_executors_ = false;
   bool stopping_ = false;  // Also once --drain is done.
   bool told_to_stop_ = false;
+  bool had_last_batch_ = false;
 };
 
 }  // namespace weir::driver

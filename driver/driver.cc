@@ -13,6 +13,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/log.h"
+#include "common/state_files.h"
 #include "common/status.h"
 #include "common/stop_signal.h"
 #include "driver/checkpoint/adopt.h"
@@ -65,6 +66,7 @@ class Driver {
   absl::Status Work(Sessions& sessions, Latch& stop) {
     WEIR_RETURN_IF_ERROR(JoinListeners());
     WEIR_RETURN_IF_ERROR(PrepareReceivers());
+    WEIR_RETURN_IF_ERROR(PrepareState());
     WEIR_RETURN_IF_ERROR(Listen(sessions));
     WEIR_RETURN_IF_ERROR(Housekeep());
     WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.state().positions(), stop));
@@ -105,6 +107,15 @@ class Driver {
             input->name);
       }
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status PrepareState() const {
+    if (topology_.states().empty()) return absl::OkStatus();
+    if (checkpoint_ != nullptr) return CreateFolders(StateFolderOf(settings_.checkpoint));
+    LogWarning(
+        "state is in memory only: it starts empty, cannot move, and the job fails if an executor "
+        "that has some is lost; pass --checkpoint to keep it");
     return absl::OkStatus();
   }
 
@@ -211,13 +222,14 @@ class Driver {
 
   absl::Status Do(const command::TrimBlockLog& trim) const {
     if (checkpoint_ == nullptr) return absl::OkStatus();
-    const Path folder = BlockLogOf(settings_.checkpoint);
-    // A job that has never had receivers has no such folder.
-    for (const std::string& name : ListFolder(folder).value_or(std::vector<std::string>())) {
+    return TrimFolder(BlockLogOf(settings_.checkpoint), [&trim](const std::string& name) {
       const std::optional<proto::BlockId> id = ParseBlockName(name);
-      if (id && !trim.needed(*id)) WEIR_RETURN_IF_ERROR(RemoveFile(folder / name));
-    }
-    return absl::OkStatus();
+      return !id || trim.needed(*id);
+    });
+  }
+
+  absl::Status Do(const command::TrimState& trim) const {
+    return TrimFolder(StateFolderOf(settings_.checkpoint), trim.needed);
   }
 
   absl::Status Do(const command::Publish& publish) { return bus_.Publish(publish.report); }
@@ -270,14 +282,10 @@ absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessio
   const std::unique_ptr<Directory> directory = RealDirectory(settings.checkpoint);
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Lease> lease, TakeCharge(settings, *directory, stop));
   Checkpoint& checkpoint = lease->checkpoint();
-  if (!settings.lanes) {
-    WEIR_ASSIGN_OR_RETURN(topology, Topology::Create(job.graph, checkpoint.inherited().lanes()));
-  }
-  WEIR_ASSIGN_OR_RETURN(const proto::Snapshot start, Adopt(checkpoint.inherited(), topology));
-  WEIR_RETURN_IF_ERROR(checkpoint.Rewrite(start));
+  WEIR_ASSIGN_OR_RETURN(const JobState start, Resume(job, checkpoint, topology));
   LogInfo("in charge of job {} in epoch {}, after batch {}", start.job_id(), checkpoint.epoch(),
           start.committed_batch());
-  return Driver(job, options, topology, JobState(start), &checkpoint).Run(sessions, stop);
+  return Driver(job, options, topology, start, &checkpoint).Run(sessions, stop);
 }
 
 }  // namespace

@@ -36,12 +36,16 @@ std::string ToJson(const BatchReport& report) {
     task.update({{"records", input.records}, {"host", input.host}, {"executor", input.executor}});
     inputs.push_back(std::move(task));
   }
-  return Json{{"batch", report.id.value()},
-              {"time_ms", absl::ToUnixMillis(report.time)},
-              {"records", report.records},
-              {"scheduling_ms", Milliseconds(report.scheduling_delay)},
-              {"processing_ms", Milliseconds(report.processing_time)},
-              {"inputs", std::move(inputs)}}
+  return Json{
+      {"batch", report.id.value()},
+      {"time_ms", absl::ToUnixMillis(report.time)},
+      {"records", report.records},
+      {"scheduling_ms", Milliseconds(report.scheduling_delay)},
+      {"processing_ms", Milliseconds(report.processing_time)},
+      {"watermark_ms", report.watermark ? Json(absl::ToUnixMillis(*report.watermark)) : Json()},
+      {"late_rows", report.late_rows},
+      {"lost_offsets", report.lost_offsets},
+      {"inputs", std::move(inputs)}}
       .dump();
 }
 

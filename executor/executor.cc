@@ -96,9 +96,7 @@ class Executor {
 
     while (link->Read(message) && Epoch(message.epoch()) == session->epoch) {
       if (message.has_refusal()) return Refused(message.refusal());
-      if (message.has_launch()) worker_->Launch(session, message.launch());
-      if (message.has_orders()) worker_->Obey(session, message.orders());
-      if (message.has_release()) worker_->ReleaseBatch();
+      worker_->Obey(session, message);
     }
     worker_->EndSession();
     if (!stopping_.is_set()) LogInfo("the driver at {} has gone", driver.ToString());
@@ -110,7 +108,10 @@ class Executor {
     flags_ = flags;
     WEIR_ASSIGN_OR_RETURN(job_, options_.define(flags));
     const int slots = own.slots.value_or(UsableCores());
-    WEIR_ASSIGN_OR_RETURN(worker_, Worker::Create(job_, slots));
+    const auto reader = [this](const std::string& /*input*/, const ReaderOptions& options) {
+      return job_.native_client ? MakeNativeReader(options) : MakeRdkafkaReader(options);
+    };
+    WEIR_ASSIGN_OR_RETURN(worker_, Worker::Create(job_, slots, reader));
 
     std::string host = own.host;
     if (host.empty()) {

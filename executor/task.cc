@@ -1,11 +1,13 @@
 #include "executor/task.h"
 
 #include <algorithm>
+#include <deque>
 #include <span>
 #include <string_view>
 #include <utility>
 
 #include "common/clock.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "executor/blocks/block_reader.h"
 
@@ -16,8 +18,13 @@ using internal::Consumer;
 using internal::Operator;
 
 constexpr size_t kConsoleChunkBytes = 1 << 20;
-constexpr size_t kMaxCarriedBytes = 1 << 10;
 constexpr absl::Duration kStallLimit = absl::Seconds(10);
+
+internal::BatchTimes TimesOf(const proto::BatchPlan& plan) {
+  return {plan.since_ms(), ClockAfter(plan),
+          plan.has_last_watermark_ms() ? plan.last_watermark_ms() : internal::kNoTime,
+          plan.has_watermark_ms() ? plan.watermark_ms() : internal::kNoTime, plan.close_windows()};
+}
 
 class TaskRun final : internal::TaskServices {
  public:
@@ -25,7 +32,8 @@ class TaskRun final : internal::TaskServices {
       : task_(std::move(task)),
         scope_(*task_.scope),
         session_(*scope_.session),
-        stage_(session_.topology.stages()[task_.spec.stage()]) {}
+        stage_(session_.topology.stages()[task_.spec.stage()]),
+        times_(TimesOf(scope_.plan)) {}
 
   void Run(proto::ToDriver& report) && {
     const absl::Time start = Now();
@@ -47,27 +55,29 @@ class TaskRun final : internal::TaskServices {
     }
     if (task_.spec.close_lane()) return absl::OkStatus();
 
+    if (stage_.state) WEIR_RETURN_IF_ERROR(BeginState());
     BuildOperators();
     WEIR_RETURN_IF_ERROR(stage_.input ? ReadSlices() : ReadBuckets());
     for (const auto& [node, op] : operators_) op->Finish();
     WEIR_RETURN_IF_ERROR(Health());
-    for (auto& [node, buckets] : buckets_) WEIR_RETURN_IF_ERROR(Keep(node, std::move(buckets)));
+    if (stage_.state) WEIR_RETURN_IF_ERROR(task_.store->CheckRoom());
+    for (auto& [node, output] : outputs_) {
+      proto::TaskResult::Shuffle& written = *result_.add_shuffles();
+      written.set_shuffle(node);
+      WEIR_ASSIGN_OR_RETURN(const bool kept, output->Seal(written));
+      if (!kept) output.reset();
+    }
     for (const auto& [node, lane] : task_.lanes) WEIR_RETURN_IF_ERROR(lane->End(scope_.batch));
+    for (auto& [node, output] : outputs_) {
+      if (output) scope_.buckets.Put(task_.spec.attempt(), node, std::move(output));
+    }
     return absl::OkStatus();
   }
 
-  absl::Status Keep(NodeId shuffle, std::vector<std::string> buckets) {
-    proto::TaskResult::Shuffle& written = *result_.add_shuffles();
-    written.set_shuffle(shuffle);
-    size_t bytes = 0;
-    for (const std::string& bucket : buckets) {
-      written.add_bucket_sizes(bucket.size());
-      bytes += bucket.size();
-    }
-    if (bytes > kMaxCarriedBytes) {
-      return scope_.buckets.Put(task_.spec.attempt(), shuffle, std::move(buckets));
-    }
-    for (std::string& bucket : buckets) written.add_buckets(std::move(bucket));
+  absl::Status BeginState() {
+    if (task_.state == nullptr) return absl::InternalError("the executor does not have the lane");
+    WEIR_RETURN_IF_ERROR(task_.store->Load(task_.spec.load(), scope_.cancelled, *task_.state));
+    task_.state->Begin(scope_.batch.id, task_.spec.load().is_new());
     return absl::OkStatus();
   }
 
@@ -76,15 +86,17 @@ class TaskRun final : internal::TaskServices {
       const Node& node = session_.topology.node(*id);
       const bool is_output = node.kind == NodeKind::kEffect || node.kind == NodeKind::kSink;
       if (node.kind == NodeKind::kInput || (is_output && task_.spec.shuffle_only())) continue;
-      operators_[*id] = node.make({*this, *id, ChildrenOf(*id)});
+      operators_[*id] = node.make(
+          {*this, *id, ChildrenOf(*id), {ChildrenOf(*id, 1), ChildrenOf(*id, 2)}, node.slide_ms});
     }
   }
 
   // A stream that is united with itself is its child's parent twice.
-  std::vector<Operator*> ChildrenOf(NodeId parent) const {
+  std::vector<Operator*> ChildrenOf(NodeId parent, size_t port = 0) const {
     std::vector<Operator*> children;
     for (const auto& [id, op] : operators_) {
-      const auto times = std::ranges::count(session_.topology.node(id).parents, parent);
+      const Node& child = session_.topology.node(id);
+      const auto times = child.port == port ? std::ranges::count(child.parents, parent) : 0;
       children.insert(children.end(), static_cast<size_t>(times), op.get());
     }
     return children;
@@ -101,17 +113,36 @@ class TaskRun final : internal::TaskServices {
       if (slice.has_block()) {
         WEIR_ASSIGN_OR_RETURN(cursor, blocks.Open(slice, task_.spec.holders(i), task_.reader));
       }
-      WEIR_ASSIGN_OR_RETURN(const int64_t records, ReadRange(*cursor, range, out.emitter()));
-      cursor.reset();
-      result_.add_slice_records(records);
+      proto::SliceResult& result = *result_.add_slices();
+      WEIR_RETURN_IF_ERROR(ReadSlice(slice, std::move(cursor), out.emitter(), result));
       WEIR_RETURN_IF_ERROR(EndPartition(range.source.partition.value()));
+      result.set_late_rows(event_clock_.late_rows);
+      if (event_clock_.latest != internal::kNoTime) result.set_event_time_ms(event_clock_.latest);
+      event_clock_ = {};
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<int64_t> ReadRange(RangeCursor& cursor, const OffsetRange& range,
-                                    Emitter<Record>& emit) {
-    int64_t count = 0;
+  absl::Status ReadSlice(const proto::Slice& slice, std::unique_ptr<RangeCursor> cursor,
+                         Emitter<Record>& emit, proto::SliceResult& result) {
+    while (true) {
+      const absl::Status status = ReadRange(*cursor, *range_, emit, result);
+      const std::optional<Offset> log_start = LogStartIn(status);
+      if (!log_start || scope_.settings.on_data_loss == OnDataLoss::kFail) return status;
+      const OffsetRange lost{range_->source, cursor->position(),
+                             std::min(*log_start, range_->until)};
+      if (lost.until <= lost.from) return status;
+      LogWarning("{} were deleted before the job read them, and are skipped", lost);
+      result.set_lost_offsets(result.lost_offsets() + (lost.until - lost.from));
+      if (lost.until == range_->until) return absl::OkStatus();
+      cursor.reset();
+      const ReadRequest rest{{lost.source, lost.until, range_->until}, slice.source().topic_id()};
+      cursor = std::move(task_.reader->Open({&rest, 1}).front());
+    }
+  }
+
+  absl::Status ReadRange(RangeCursor& cursor, const OffsetRange& range, Emitter<Record>& emit,
+                         proto::SliceResult& result) {
     absl::Time give_up = absl::InfiniteFuture();
     for (Offset before = cursor.position(); before < range.until; before = cursor.position()) {
       WEIR_ASSIGN_OR_RETURN(const std::span<const Record> records, cursor.Next());
@@ -122,7 +153,7 @@ class TaskRun final : internal::TaskServices {
       }
       WEIR_RETURN_IF_ERROR(Health());
       offset_.reset();
-      count += static_cast<int64_t>(records.size());
+      result.set_records(result.records() + std::ssize(records));
       if (cursor.position() > before) {
         give_up = absl::InfiniteFuture();
       } else if (give_up = std::min(give_up, Now() + kStallLimit); Now() >= give_up) {
@@ -131,46 +162,42 @@ class TaskRun final : internal::TaskServices {
                      kStallLimit);
       }
     }
-    return count;
+    return absl::OkStatus();
   }
 
   absl::Status ReadBuckets() {
-    WEIR_RETURN_IF_ERROR(FetchRemoteBuckets());
+    WEIR_ASSIGN_OR_RETURN(auto fetched, FetchRemoteBuckets());
     auto& reader = static_cast<Consumer<std::string_view>&>(*operators_[stage_.nodes.front()]);
-    std::map<std::string, size_t> consumed;
     for (const proto::BucketLocation& bucket : task_.spec.buckets()) {
       if (bucket.address().empty()) {
         reader(bucket.data());
       } else if (bucket.address() == session_.address) {
-        WEIR_ASSIGN_OR_RETURN(const std::string_view bytes, scope_.buckets.Get(bucket.id()));
-        reader(bytes);
+        WEIR_ASSIGN_OR_RETURN(const auto pieces, scope_.buckets.Get(bucket.id()));
+        for (const std::string_view piece : pieces) reader(piece);
       } else {
-        size_t& start = consumed[bucket.address()];
-        reader(std::string_view(fetched_[bucket.address()]).substr(start, bucket.size()));
-        start += bucket.size();
+        std::string_view& unread = fetched[bucket.address()];
+        reader(unread.substr(0, bucket.size()));
+        unread.remove_prefix(bucket.size());
       }
       WEIR_RETURN_IF_ERROR(Health());
     }
     return EndPartition(static_cast<int>(task_.spec.index()));
   }
 
-  // Leaves each peer's buckets end to end in `fetched_`.
-  absl::Status FetchRemoteBuckets() {
+  // Returns each peer's buckets, end to end.
+  absl::StatusOr<std::map<std::string, std::string_view>> FetchRemoteBuckets() {
     std::map<std::string, std::pair<proto::FetchRequest, size_t>> wanted;
-    size_t total = 0;
     for (const proto::BucketLocation& bucket : task_.spec.buckets()) {
       if (bucket.address().empty() || bucket.address() == session_.address) continue;
       auto& [request, size] = wanted[bucket.address()];
       *request.add_buckets() = bucket.id();
       size += bucket.size();
-      total += bucket.size();
     }
-    WEIR_RETURN_IF_ERROR(scope_.buckets.CheckRoom(total));
+    std::map<std::string, std::string_view> fetched;
     for (auto& [address, want] : wanted) {
       auto& [request, size] = want;
       request.set_epoch(session_.epoch.value());
-      std::string& bytes = fetched_[address];
-      bytes.reserve(size);
+      Spool& bytes = spools_.emplace_back(scope_.buckets.budget());
       while (bytes.size() < size) {
         WEIR_RETURN_IF_ERROR(Health());
         request.set_skip(bytes.size());
@@ -180,10 +207,11 @@ class TaskRun final : internal::TaskServices {
           return chunk.ok() ? absl::UnavailableError("shuffle data ended early")
                             : Annotate(chunk.status(), "cannot fetch shuffle data");
         }
-        bytes += *chunk;
+        WEIR_RETURN_IF_ERROR(bytes.Append(*chunk));
       }
+      WEIR_ASSIGN_OR_RETURN(fetched[address], bytes.Seal());
     }
-    return absl::OkStatus();
+    return fetched;
   }
 
   absl::Status EndPartition(int index) {
@@ -198,12 +226,7 @@ class TaskRun final : internal::TaskServices {
 
   absl::Status Health() const {
     WEIR_RETURN_IF_ERROR(failure_);
-    if (scope_.cancelled) return absl::CancelledError("the batch is over");
-    size_t bytes = 0;
-    for (const auto& [node, buckets] : buckets_) {
-      for (const std::string& bucket : buckets) bytes += bucket.size();
-    }
-    return bytes == 0 ? absl::OkStatus() : scope_.buckets.CheckRoom(bytes);
+    return scope_.cancelled ? absl::CancelledError("the batch is over") : absl::OkStatus();
   }
 
   // Says where in the input the task was.
@@ -235,8 +258,27 @@ class TaskRun final : internal::TaskServices {
   }
 
   std::span<std::string> Buckets(NodeId node) override {
-    return buckets_.try_emplace(node, session_.topology.Partitions(node)).first->second;
+    outputs_[node] = std::make_unique<ShuffleOutput>(scope_.buckets.budget(),
+                                                     session_.topology.Partitions(node));
+    return outputs_[node]->buffers();
   }
+
+  void Flush(NodeId node, size_t partition) override {
+    if (failure_.ok()) return Fail(outputs_[node]->Flush(partition));
+    outputs_[node]->buffers()[partition].clear();
+  }
+
+  size_t Turn() const override {
+    const auto& slices = task_.spec.slices();
+    const int64_t place =
+        slices.empty() ? int64_t{task_.spec.index()}
+                       : scope_.plan.slices(static_cast<int>(slices[0])).source().partition();
+    return static_cast<size_t>(scope_.plan.batch() + place);
+  }
+
+  const internal::BatchTimes& times() const override { return times_; }
+  internal::EventClock& event_clock() override { return event_clock_; }
+  internal::StateTable& state() override { return *task_.state; }
 
   LaneWriter* BeginWrite(NodeId node) override {
     const absl::StatusOr<LaneWriter*> writer = task_.lanes.at(node)->Begin(scope_.batch);
@@ -248,9 +290,11 @@ class TaskRun final : internal::TaskServices {
   BatchScope& scope_;
   const Session& session_;
   const Stage& stage_;
+  const internal::BatchTimes times_;
 
-  std::map<std::string, std::string> fetched_;
-  std::map<NodeId, std::vector<std::string>> buckets_;
+  internal::EventClock event_clock_;
+  std::deque<Spool> spools_;  // What was fetched from peers.
+  std::map<NodeId, std::unique_ptr<ShuffleOutput>> outputs_;
   std::map<NodeId, std::unique_ptr<Operator>> operators_;  // Parents first.
   std::optional<OffsetRange> range_;
   std::optional<Offset> offset_;

@@ -14,15 +14,22 @@
 #include "executor/lane_table.h"
 #include "executor/session.h"
 #include "executor/shuffle/bucket_store.h"
+#include "executor/state/state_store.h"
 #include "proto/messages.pb.h"
 
 namespace weir::executor {
 
 // What the tasks of one batch share. A task that outlives its batch writes only into this.
 struct BatchScope {
-  BatchScope(std::shared_ptr<const Session> session, const proto::BatchPlan& plan, size_t limit)
-      : session(std::move(session)), plan(plan), batch(BatchOf(plan)), buckets(limit) {}
+  BatchScope(std::shared_ptr<const Session> session, const proto::BatchPlan& plan,
+             const Settings& settings)
+      : settings(settings),
+        session(std::move(session)),
+        plan(plan),
+        batch(BatchOf(plan)),
+        buckets(settings) {}
 
+  const Settings& settings;
   const std::shared_ptr<const Session> session;
   const proto::BatchPlan plan;
   const Batch batch;
@@ -33,6 +40,8 @@ struct BatchScope {
 struct Task {
   std::shared_ptr<BatchScope> scope;
   proto::Task spec;
+  const StateStore* store = nullptr;
+  std::shared_ptr<StateLane> state{};                   // If its stage has any.
   RangeReader* reader = nullptr;                        // If its stage reads Kafka.
   std::vector<std::unique_ptr<RangeCursor>> cursors{};  // For each slice, unless it is in a block.
   std::map<NodeId, std::shared_ptr<OpenLane>> lanes{};  // One for each sink that it writes.

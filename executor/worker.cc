@@ -30,7 +30,8 @@ void RunSlot(Queue<Task>& queue) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job, int slots) {
+absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job, int slots,
+                                                       const ReaderFactory& make_reader) {
   std::unique_ptr<Worker> worker(new Worker(job));
   const auto is_input = [](const Node& node) {
     return node.kind == NodeKind::kInput && node.receiver == nullptr;
@@ -42,9 +43,7 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job,
         .client = job.ClientFor(node.kafka),
         .budget = static_cast<size_t>((job.settings.read_ahead_mb << 20) / inputs),
         .keep_for = absl::Seconds(5) + 2 * job.settings.batch_interval};
-    WEIR_ASSIGN_OR_RETURN(worker->readers_[node.name], job.native_client
-                                                           ? MakeNativeReader(options)
-                                                           : MakeRdkafkaReader(options));
+    WEIR_ASSIGN_OR_RETURN(worker->readers_[node.name], make_reader(node.name, options));
   }
   for (int slot = 0; slot < slots; ++slot) {
     worker->slots_.emplace_back(RunSlot, std::ref(worker->queue_));
@@ -57,14 +56,15 @@ Worker::~Worker() {
   queue_.Close();
 }
 
+// Queues the tasks, and starts fetching their ranges and opening their lanes.
 void Worker::Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch) {
   if (launch.has_plan()) {
-    SetScope(std::make_shared<BatchScope>(session, launch.plan(),
-                                          static_cast<size_t>(job_.settings.shuffle_mb) << 20));
+    SetScope(std::make_shared<BatchScope>(session, launch.plan(), job_.settings));
   }
   std::vector<Task> tasks;
   for (const proto::Task& spec : launch.tasks()) {
-    Task& task = tasks.emplace_back(Task{scope(), spec});
+    Task& task = tasks.emplace_back(Task{scope(), spec, &state_});
+    if (session->topology.stages()[spec.stage()].state) task.state = state_.Use(*session, spec);
     task.cursors.resize(static_cast<size_t>(spec.slices_size()));
     if (spec.shuffle_only()) continue;
     for (const auto& [id, first_lane] : session->topology.stages()[spec.stage()].first_lanes) {
@@ -97,20 +97,23 @@ void Worker::OpenCursors(std::vector<Task>& tasks, const std::string& input, Ran
   for (size_t i = 0; i < cursors.size(); ++i) *places[i] = std::move(cursors[i]);
 }
 
-void Worker::ReleaseBatch() {
-  SetScope(nullptr);
-  lanes_.DropUnused();
-}
-
 void Worker::BeginSession(std::shared_ptr<const Session> session) {
   const MutexLock lock(mutex_);
   session_.swap(session);
 }
 
-void Worker::Obey(const std::shared_ptr<const Session>& session,
-                  const proto::ReceiverOrders& orders) {
-  session->blocks->Retain(orders.retention());
-  receivers_.Obey(session, orders);
+void Worker::Obey(const std::shared_ptr<const Session>& session, const proto::ToExecutor& message) {
+  if (message.has_launch()) Launch(session, message.launch());
+  if (message.has_save()) state_.Save(session, message.save());
+  if (message.has_orders()) {
+    session->blocks->Retain(message.orders().retention());
+    receivers_.Obey(session, message.orders());
+  }
+  if (message.has_release()) {
+    SetScope(nullptr);
+    lanes_.DropUnused();
+    state_.Keep(message.release());
+  }
 }
 
 void Worker::EndSession() {
@@ -118,6 +121,7 @@ void Worker::EndSession() {
   receivers_.Obey(nullptr, {});
   SetScope(nullptr);
   lanes_.Clear();
+  state_.Keep({});
 }
 
 absl::StatusOr<std::string> Worker::ReadChunk(const proto::FetchRequest& request) {

@@ -1,6 +1,7 @@
 #ifndef WEIR_EXECUTOR_WORKER_H_
 #define WEIR_EXECUTOR_WORKER_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -24,28 +25,29 @@ namespace weir::executor {
 // driver.
 class Worker {
  public:
+  using ReaderFactory = std::function<absl::StatusOr<std::unique_ptr<RangeReader>>(
+      const std::string& input, const ReaderOptions&)>;
+
   // `job` must outlive it.
-  static absl::StatusOr<std::unique_ptr<Worker>> Create(const JobDefinition& job, int slots);
+  static absl::StatusOr<std::unique_ptr<Worker>> Create(const JobDefinition& job, int slots,
+                                                        const ReaderFactory& make_reader);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   // Cancels the running tasks, and waits for them.
   ~Worker();
 
-  // Queues the tasks, and starts fetching their ranges and opening their lanes.
-  void Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch);
-
-  void ReleaseBatch();
-  void Obey(const std::shared_ptr<const Session>& session, const proto::ReceiverOrders& orders);
-
   void BeginSession(std::shared_ptr<const Session> session);
+  // Does not wait for the work that the message starts.
+  void Obey(const std::shared_ptr<const Session>& session, const proto::ToExecutor& message);
   void EndSession();
 
   absl::StatusOr<std::string> ReadChunk(const proto::FetchRequest& request);
   absl::Status KeepReplica(const proto::Replica& replica);
 
  private:
-  explicit Worker(const JobDefinition& job) : job_(job), receivers_(job) {}
+  explicit Worker(const JobDefinition& job) : job_(job), state_(job.settings), receivers_(job) {}
 
+  void Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch);
   absl::StatusOr<std::shared_ptr<const Session>> SessionOf(const proto::BlockId& block);
   std::shared_ptr<BatchScope> scope();
   void SetScope(std::shared_ptr<BatchScope> scope);
@@ -54,6 +56,7 @@ class Worker {
   const JobDefinition& job_;
   std::map<std::string, std::unique_ptr<RangeReader>> readers_;
   LaneTable lanes_;
+  StateStore state_;
   ReceiverHost receivers_;
   Mutex mutex_;
   std::shared_ptr<const Session> session_ ABSL_GUARDED_BY(mutex_);

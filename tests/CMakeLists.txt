@@ -1,10 +1,21 @@
 include(GoogleTest)
 
+# The C++ in the docs, as one source.
+file(GLOB docs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT snippets.cc
+  COMMAND awk -f ${CMAKE_CURRENT_SOURCE_DIR}/snippets.awk ${docs} > snippets.cc
+  DEPENDS snippets.awk ${docs})
+
 add_executable(weir-unit-tests
+  snippets.cc
   api/codec_test.cc
   api/command_line_test.cc
   api/file_sink_test.cc
   api/job_test.cc
+  api/model_test.cc
+  api/spark_operators_test.cc
+  api/state_test.cc
+  api/windows_test.cc
   common/config_test.cc
   driver/batch_run_test.cc
   driver/block_tracker_test.cc
@@ -14,9 +25,10 @@ add_executable(weir-unit-tests
   driver/rate_test.cc
   examples/words_test.cc
   executor/blocks_test.cc
-  executor/record_decoder_test.cc)
+  executor/record_decoder_test.cc
+  executor/state_test.cc)
 target_link_libraries(weir-unit-tests PRIVATE
-  weir weir_driver weir_executor nlohmann_json::nlohmann_json GTest::gmock_main)
+  weir::testing weir_driver weir_executor nlohmann_json::nlohmann_json GTest::gmock_main)
 target_include_directories(weir-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(weir-unit-tests PRIVATE WEIR_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 gtest_discover_tests(weir-unit-tests TEST_FILTER "-Spark*" DISCOVERY_MODE PRE_TEST)
@@ -28,7 +40,8 @@ target_link_libraries(weir-simulation PRIVATE weir weir_driver weir_executor abs
 target_include_directories(weir-simulation PRIVATE ${PROJECT_SOURCE_DIR})
 add_test(NAME Simulation COMMAND weir-simulation --seeds=1000)
 
-add_executable(weir-test-job integration/sink_scenarios.cc integration/test_job.cc)
+add_executable(weir-test-job
+  integration/sink_scenarios.cc integration/state_scenarios.cc integration/test_job.cc)
 target_link_libraries(weir-test-job PRIVATE weir::postgres absl::strings)
 
 add_executable(weir-bare-loop bench/bare_loop.cc)

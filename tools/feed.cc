@@ -18,6 +18,7 @@
 #include "common/kafka/rdkafka.h"
 #include "common/log.h"
 #include "common/status.h"
+#include "examples/ads.h"
 
 ABSL_FLAG(std::string, brokers, "", "Kafka's bootstrap servers.");
 ABSL_FLAG(std::string, kafka_config, "", "librdkafka properties, one name=value a line.");
@@ -25,6 +26,10 @@ ABSL_FLAG(std::string, topic, "", "The topic, which is created if need be.");
 ABSL_FLAG(int, partitions, 4, "How many partitions a new topic gets.");
 ABSL_FLAG(std::string, file, "",
           "A text file to send, one record a line, instead of made-up text.");
+ABSL_FLAG(bool, ads, false, "Send made-up JSON events for weir-campaigns, instead of text.");
+ABSL_FLAG(
+    int64_t, first_key, -1,
+    "Instead of text, send the words key-N, counting from this N and wrapping at --vocabulary.");
 ABSL_FLAG(int64_t, records, -1, "How many lines to send at most; -1 for no limit.");
 ABSL_FLAG(double, rate, 0, "Lines a second; 0 for no limit.");
 ABSL_FLAG(int, vocabulary, 10000, "How many different words made-up text has.");
@@ -66,6 +71,33 @@ Lines MadeUpLines() {
   };
 }
 
+// The events of the Yahoo streaming benchmark. With --rate they bear the time of day, and
+// otherwise are 100 microseconds apart from a fixed start.
+Lines AdEvents() {
+  return [random = std::mt19937(absl::GetFlag(FLAGS_seed)), live = absl::GetFlag(FLAGS_rate) > 0,
+          count = int64_t{0}](std::string& line) mutable {
+    constexpr std::array kAdTypes = {"banner", "modal", "sponsored-search", "mail", "mobile"};
+    constexpr std::array kEventTypes = {"view", "click", "purchase"};
+    const std::array<size_t, 5> draws = {random() % 100'000, random() % 100'000, random() % kAds,
+                                         random() % kAdTypes.size(), random() % kEventTypes.size()};
+    line = fmt::format(
+        R"({{"user_id":"{}","page_id":"{}","ad_id":"{}","ad_type":"{}","event_type":"{}",)"
+        R"("event_time":"{}","ip_address":"192.0.2.1"}})",
+        MadeUpId('b', static_cast<int>(draws[0])), MadeUpId('d', static_cast<int>(draws[1])),
+        AdId(static_cast<int>(draws[2])), kAdTypes[draws[3]], kEventTypes[draws[4]],
+        live ? absl::ToUnixMillis(Now()) : 1'700'000'000'000 + count++ / 10);
+    return true;
+  };
+}
+
+Lines Keys() {
+  return [next = absl::GetFlag(FLAGS_first_key),
+          keys = std::max(absl::GetFlag(FLAGS_vocabulary), 1)](std::string& line) mutable {
+    line = fmt::format("key-{}", next++ % keys);
+    return true;
+  };
+}
+
 absl::StatusOr<Lines> FileLines(const std::string& path) {
   const auto file = std::make_shared<std::ifstream>(path, std::ios::binary);
   file->peek();
@@ -79,6 +111,12 @@ absl::StatusOr<Lines> FileLines(const std::string& path) {
     if (line.ends_with('\r')) line.pop_back();
     return true;
   };
+}
+
+absl::StatusOr<Lines> ChooseLines() {
+  if (!absl::GetFlag(FLAGS_file).empty()) return FileLines(absl::GetFlag(FLAGS_file));
+  if (absl::GetFlag(FLAGS_ads)) return AdEvents();
+  return absl::GetFlag(FLAGS_first_key) >= 0 ? Keys() : MadeUpLines();
 }
 
 absl::Status CreateTopic(rd_kafka_t* client, const std::string& name) {
@@ -128,14 +166,13 @@ absl::Status Send(rd_kafka_t* client, const std::string& name, const Lines& line
 
 absl::Status Feed() {
   const std::string topic = absl::GetFlag(FLAGS_topic);
-  const std::string file = absl::GetFlag(FLAGS_file);
   kafka::ClientConfig config{absl::GetFlag(FLAGS_brokers), {}};
   if (topic.empty() || config.brokers.empty()) {
     return absl::InvalidArgumentError("give --brokers and --topic; see --helpfull");
   }
   WEIR_ASSIGN_OR_RETURN(config.properties,
                         kafka::LoadProperties(absl::GetFlag(FLAGS_kafka_config)));
-  WEIR_ASSIGN_OR_RETURN(const Lines lines, file.empty() ? MadeUpLines() : FileLines(file));
+  WEIR_ASSIGN_OR_RETURN(const Lines lines, ChooseLines());
   absl::Status delivery;
   WEIR_ASSIGN_OR_RETURN(
       const kafka::Client client,

@@ -37,11 +37,46 @@ absl::Status CheckInputs(const JobState& stored, const Topology& topology) {
                    plan->batch(), slice.source().input(), kRemedy);
     }
   }
+  for (const proto::Replay& replay : stored.replays()) {
+    for (const proto::Slice& slice : replay.plan().slices()) {
+      if (!gone(slice.source().input())) continue;
+      return Error(
+          Code::kFailedPrecondition,
+          "the saved state lacks batch {}, which reads input '{}', which this code lacks; {}",
+          replay.plan().batch(), slice.source().input(), kRemedy);
+    }
+  }
   for (const proto::Slice& slice : stored.received()) {
     if (IsFromKafka(slice.source()) || !gone(slice.source().input())) continue;
     return Error(Code::kFailedPrecondition,
                  "blocks are waiting for input '{}', which this code lacks; {}",
                  slice.source().input(), kRemedy);
+  }
+  return absl::OkStatus();
+}
+
+// A field that comes or goes is no change of type. One that has gone is remembered, since old cells
+// still have it and its number must not come back as something else.
+absl::Status AdoptStates(const Topology& topology, proto::Snapshot& snapshot) {
+  const std::vector<const Node*> nodes = topology.states();
+  for (const auto& [name, state] : snapshot.states()) {
+    if (std::ranges::count(nodes, name, &Node::name) > 0) continue;
+    return Error(Code::kFailedPrecondition,
+                 "the checkpoint has state '{0}', which this code lacks; give its operator that "
+                 "name, or discard it with 'checkpoint reset --drop_state={0}'",
+                 name);
+  }
+  if (snapshot.states().empty()) snapshot.set_saved_batch(snapshot.committed_batch());
+  for (const Node* node : nodes) {
+    auto& stored = *(*snapshot.mutable_states())[node->name].mutable_type();
+    for (const auto& [part, type] : node->state_type) {
+      const std::string& before = stored.insert({part, type}).first->second;
+      if (before == type) continue;
+      return Error(Code::kFailedPrecondition,
+                   "the {1} of state '{0}' was {2} and is now {3}; change it back, or start that "
+                   "state afresh with 'checkpoint reset --drop_state={0}'",
+                   node->name, part, before, type);
+    }
   }
   return absl::OkStatus();
 }
@@ -64,6 +99,7 @@ absl::StatusOr<proto::Snapshot> Adopt(const JobState& stored, const Topology& to
                  snapshot.key_groups(), kKeyGroups);
   }
   WEIR_RETURN_IF_ERROR(CheckInputs(stored, topology));
+  WEIR_RETURN_IF_ERROR(AdoptStates(topology, snapshot));
 
   // An input that is back in direct mode reads those records from Kafka instead.
   EraseIf(*snapshot.mutable_received(), [inputs = topology.inputs()](const proto::Slice& slice) {
@@ -95,6 +131,16 @@ absl::StatusOr<proto::Snapshot> Adopt(const JobState& stored, const Topology& to
   }
   snapshot.set_lanes(topology.lanes());
   return snapshot;
+}
+
+absl::StatusOr<JobState> Resume(const JobDefinition& job, Checkpoint& checkpoint,
+                                Topology& topology) {
+  if (!job.settings.lanes) {
+    WEIR_ASSIGN_OR_RETURN(topology, Topology::Create(job.graph, checkpoint.inherited().lanes()));
+  }
+  WEIR_ASSIGN_OR_RETURN(const proto::Snapshot start, Adopt(checkpoint.inherited(), topology));
+  WEIR_RETURN_IF_ERROR(checkpoint.Rewrite(start));
+  return JobState(start);
 }
 
 }  // namespace weir::driver

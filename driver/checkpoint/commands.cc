@@ -51,6 +51,9 @@ proto::Snapshot Move(const JobState& state, const std::set<std::string>& whole_t
     EraseIf(*plan.mutable_slices(), moves);
     EraseIf(*plan.mutable_discovered(), moves);
   }
+  // Rows that are read again would otherwise all be late.
+  EraseIf(*snapshot.mutable_progress(), moves);
+  if (!targets.empty()) snapshot.clear_watermark_ms();
   std::map<std::string, std::set<std::string>> readers;
   for (const auto& [id, position] : state.positions()) readers[id.partition.topic].insert(id.input);
   for (const auto& [source, offset] : targets) {
@@ -62,6 +65,27 @@ proto::Snapshot Move(const JobState& state, const std::set<std::string>& whole_t
     }
   }
   return snapshot;
+}
+
+absl::Status DropStates(const std::vector<std::string>& names, proto::Snapshot& snapshot) {
+  for (const std::string& name : names) {
+    if (snapshot.mutable_states()->erase(name) > 0) continue;
+    return Error(Code::kInvalidArgument, "the checkpoint has no state '{}'", name);
+  }
+  if (snapshot.states().empty()) snapshot.clear_replays();
+  return absl::OkStatus();
+}
+
+Json StatesOf(const JobState& job) {
+  Json states = Json::object();
+  for (const auto& [name, state] : std::map(job.states().begin(), job.states().end())) {
+    uint64_t bytes = 0;
+    for (const proto::StateFile& file : state.files()) bytes += file.size();
+    states[name] = {{"type", std::map(state.type().begin(), state.type().end())},
+                    {"files", state.files_size()},
+                    {"bytes", bytes}};
+  }
+  return states;
 }
 
 }  // namespace
@@ -86,6 +110,9 @@ absl::StatusOr<std::string> ShowCheckpoint(const Settings& settings) {
               {"lanes", state.lanes()},
               {"committed_batch", state.committed_batch().value()},
               {"positions", std::move(positions)},
+              {"watermark_ms", state.watermark_ms() ? Json(*state.watermark_ms()) : Json()},
+              {"states", StatesOf(state)},
+              {"batches_to_replay", state.replays().size()},
               {"waiting_slices", state.received().size()},
               {"unfinished", std::move(unfinished)}}
              .dump(2) +
@@ -94,10 +121,10 @@ absl::StatusOr<std::string> ShowCheckpoint(const Settings& settings) {
 
 absl::Status ResetCheckpoint(const JobDefinition& job, bool to_start) {
   const Settings& settings = job.settings;
-  if (!to_start && settings.start_offsets.empty()) {
+  if (!to_start && settings.start_offsets.empty() && settings.drop_state.empty()) {
     return absl::InvalidArgumentError(
         "say where to, with --start=earliest|latest|TIME or "
-        "--start_offsets=TOPIC:PARTITION:OFFSET");
+        "--start_offsets=TOPIC:PARTITION:OFFSET, or give --drop_state=NAME");
   }
   const std::unique_ptr<Directory> directory = RealDirectory(settings.checkpoint);
   WEIR_RETURN_IF_ERROR(ReadExisting(*directory).status());
@@ -129,7 +156,9 @@ absl::Status ResetCheckpoint(const JobDefinition& job, bool to_start) {
     WEIR_ASSIGN_OR_RETURN(Offsets found, AskKafka(job, whole_topics));
     targets.merge(found);
   }
-  return lease->checkpoint().Rewrite(Move(state, whole_topics, targets));
+  proto::Snapshot snapshot = Move(state, whole_topics, targets);
+  WEIR_RETURN_IF_ERROR(DropStates(settings.drop_state, snapshot));
+  return lease->checkpoint().Rewrite(snapshot);
 }
 
 }  // namespace weir::driver

@@ -12,7 +12,11 @@ JobState::JobState(proto::Snapshot snapshot) : rest_(std::move(snapshot)) {
   for (const proto::Position& position : rest_.positions()) {
     positions_[IdOf(position.source())] = position;
   }
+  for (const proto::Progress& progress : rest_.progress()) {
+    progress_[IdOf(progress.source())] = progress;
+  }
   rest_.clear_positions();
+  rest_.clear_progress();
 }
 
 absl::Status JobState::Apply(const proto::LogEntry& entry) {
@@ -30,16 +34,17 @@ absl::Status JobState::Apply(const proto::LogEntry& entry) {
             [&](const auto& slice) { return allocated.contains(BlockName(slice.block())); });
     *rest_.add_unfinished() = entry.plan();
     rest_.set_lanes_open(true);
+    rest_.set_clock_ms(ClockAfter(entry.plan()));
+    if (entry.plan().has_watermark_ms()) rest_.set_watermark_ms(entry.plan().watermark_ms());
   } else if (entry.has_commit() && unfinished() != nullptr &&
              entry.commit() == unfinished()->batch()) {
-    for (const proto::Slice& slice : unfinished()->slices()) {
-      if (!IsFromKafka(slice.source())) continue;
-      proto::Position& position = positions_[IdOf(slice.source())];
-      *position.mutable_source() = slice.source();
-      position.set_offset(slice.until());
-    }
-    rest_.set_committed_batch(entry.commit());
-    rest_.mutable_unfinished()->DeleteSubrange(0, 1);
+    Commit(entry);
+  } else if (entry.has_saved() && entry.saved().batch() > rest_.saved_batch() &&
+             entry.saved().batch() <= rest_.committed_batch()) {
+    *rest_.mutable_states() = entry.saved().states();
+    rest_.set_saved_batch(entry.saved().batch());
+    EraseIf(*rest_.mutable_replays(),
+            [&](const auto& replay) { return replay.plan().batch() <= rest_.saved_batch(); });
   } else if (entry.has_received()) {
     rest_.mutable_received()->MergeFrom(entry.received().slices());
   } else if (entry.has_lanes_closed() && unfinished() == nullptr) {
@@ -50,9 +55,29 @@ absl::Status JobState::Apply(const proto::LogEntry& entry) {
   return absl::OkStatus();
 }
 
+void JobState::Commit(const proto::LogEntry& entry) {
+  for (const proto::Slice& slice : unfinished()->slices()) {
+    if (!IsFromKafka(slice.source())) continue;
+    proto::Position& position = positions_[IdOf(slice.source())];
+    *position.mutable_source() = slice.source();
+    position.set_offset(slice.until());
+  }
+  for (const proto::Progress& progress : entry.progress()) {
+    progress_[IdOf(progress.source())] = progress;
+  }
+  if (!states().empty()) {
+    proto::Replay& replay = *rest_.add_replays();
+    *replay.mutable_plan() = *unfinished();
+    *replay.mutable_records() = entry.records();
+  }
+  rest_.set_committed_batch(entry.commit());
+  rest_.mutable_unfinished()->DeleteSubrange(0, 1);
+}
+
 proto::Snapshot JobState::ToSnapshot() const {
   proto::Snapshot snapshot = rest_;
   for (const auto& [id, position] : positions_) *snapshot.add_positions() = position;
+  for (const auto& [id, progress] : progress_) *snapshot.add_progress() = progress;
   return snapshot;
 }
 

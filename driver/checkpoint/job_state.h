@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -33,14 +34,29 @@ class JobState {
   // The slices of blocks that are in no plan yet.
   const auto& received() const { return rest_.received(); }
 
+  // The states as of saved_batch(), and the committed batches that come after that.
+  const auto& states() const { return rest_.states(); }
+  BatchId saved_batch() const { return BatchId(rest_.saved_batch()); }
+  const auto& replays() const { return rest_.replays(); }
+
+  // As the last plan left them.
+  int64_t clock_ms() const { return rest_.clock_ms(); }
+  std::optional<int64_t> watermark_ms() const {
+    return rest_.has_watermark_ms() ? std::optional(rest_.watermark_ms()) : std::nullopt;
+  }
+  const std::map<SourceId, proto::Progress>& progress() const { return progress_; }
+
   // The oldest batch that is planned and not committed, or null.
   const proto::BatchPlan* unfinished() const {
     return rest_.unfinished().empty() ? nullptr : &rest_.unfinished(0);
   }
 
  private:
-  proto::Snapshot rest_;  // All but the positions.
+  void Commit(const proto::LogEntry& entry);
+
   Positions positions_;
+  std::map<SourceId, proto::Progress> progress_;
+  proto::Snapshot rest_;
 };
 
 template <typename Item, typename Predicate>

@@ -97,4 +97,14 @@ std::map<std::string, proto::BlockId> BlockTracker::Needed() const {
   return blocks;
 }
 
+std::set<std::string> BlockTracker::NeededForReplay() const {
+  std::set<std::string> names;
+  for (const proto::Replay& replay : state_.replays()) {
+    for (const proto::Slice& slice : replay.plan().slices()) {
+      if (slice.has_block()) names.insert(BlockName(slice.block()));
+    }
+  }
+  return names;
+}
+
 }  // namespace weir::driver

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -42,6 +43,9 @@ class BlockTracker {
 
   // The blocks that a batch may still read, by name.
   std::map<std::string, proto::BlockId> Needed() const;
+
+  // The names of those that only a replay would read.
+  std::set<std::string> NeededForReplay() const;
 
  private:
   const JobState& state_;

@@ -32,15 +32,16 @@ bool LeftBuckets(const proto::TaskResult& result) {
 }  // namespace
 
 BatchRun::BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView& view,
-                   bool close_lanes)
+                   Purpose purpose)
     : scheduler_(scheduler),
       stages_(scheduler.topology.stages()),
       plan_(std::move(plan)),
-      close_lanes_(close_lanes),
+      purpose_(purpose),
       tasks_(stages_.size()) {
   for (StageId id = 0; id < stages_.size(); ++id) {
     const Stage& stage = stages_[id];
-    if (close_lanes_ && !stage.has_lanes()) continue;
+    if (purpose_ == Purpose::kCloseLanes && !stage.has_lanes()) continue;
+    if (purpose_ == Purpose::kReplay && !stage.feeds_state) continue;
     if (stage.input) {
       tasks_[id] = InputTasks(id, view);
       continue;
@@ -115,7 +116,8 @@ BatchRun::Launches BatchRun::Launch(absl::Time now) {
   Launches launches;
   for (StageId id = 0; id < stages_.size(); ++id) {
     const auto parent_done = [this](StageId parent) { return StageDone(parent); };
-    if (!close_lanes_ && !std::ranges::all_of(stages_[id].parents, parent_done)) continue;
+    if (purpose_ != Purpose::kCloseLanes && !std::ranges::all_of(stages_[id].parents, parent_done))
+      continue;
     Start(id, Due(id, now), now, launches);
     Start(id, Stragglers(id, now), now, launches);
   }
@@ -128,7 +130,8 @@ BatchRun::Launches BatchRun::Launch(absl::Time now) {
 // Lost shuffle data is made again only when a task is waiting to read it.
 void BatchRun::RedoLostOutputs() {
   for (size_t id = stages_.size(); id-- > 0;) {
-    if (close_lanes_ || std::ranges::none_of(tasks_[id], &Task::waiting)) continue;
+    if (purpose_ == Purpose::kCloseLanes || std::ranges::none_of(tasks_[id], &Task::waiting))
+      continue;
     for (const StageId parent : stages_[id].parents) {
       for (Task& task : tasks_[parent]) {
         if (task.output && task.output->lost && LeftBuckets(task.output->result)) task.done = false;
@@ -150,10 +153,12 @@ std::vector<BatchRun::Task*> BatchRun::Due(StageId id, absl::Time now) {
   return due;
 }
 
-// The tasks that should get a twin. Two attempts must not both reach an output, and a twin is
-// worth starting only on an executor with nothing else to do.
+// The tasks that should get a twin. Two attempts must not both reach an output or state, and a twin
+// is worth starting only on an executor with nothing else to do.
 std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
-  if (!scheduler_.settings.speculation || stages_[id].has_outputs || StageDone(id)) return {};
+  const Stage& stage = stages_[id];
+  if (!scheduler_.settings.speculation || stage.has_outputs || stage.state || StageDone(id))
+    return {};
   std::vector<std::pair<absl::Duration, int64_t>> times;  // With the sizes.
   size_t unfinished = 0;
   for (const Task& task : tasks_[id]) {
@@ -204,6 +209,11 @@ void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now
                                                .lane = stage.has_lanes() && !extra,
                                                .reopen = task->retries.any(),
                                                .avoid = task->avoid});
+    if (stage.state && !spec.close_lane()) {
+      request.pinned = scheduler_.state_homes[task->index];
+      const auto load = scheduler_.state_loads.find({id, task->index});
+      if (load != scheduler_.state_loads.end()) *spec.mutable_load() = load->second;
+    }
     request.avoid.insert(suspects_.begin(), suspects_.end());
     specs.emplace_back(task, std::move(spec));
   }
@@ -227,8 +237,8 @@ proto::Task BatchRun::Specify(Task& task) const {
   proto::Task spec;
   spec.set_stage(task.stage);
   spec.set_index(task.index);
-  spec.set_close_lane(close_lanes_);
-  spec.set_shuffle_only(task.output.has_value());
+  spec.set_close_lane(purpose_ == Purpose::kCloseLanes);
+  spec.set_shuffle_only(task.output || purpose_ == Purpose::kReplay);
   spec.mutable_slices()->Add(task.slices.begin(), task.slices.end());
   const Stage& stage = stages_[task.stage];
   for (const uint32_t index : task.slices) {
@@ -331,13 +341,14 @@ void BatchRun::GiveUp(const Task& task, const absl::Status& why) {
                        stages_[task.stage].name, why));
 }
 
-// The most shuffle data that one executor can have held.
+// The most shuffle data that one executor can have held. What comes out of state is left out,
+// since a smaller batch would not make it less.
 int64_t BatchRun::PeakShuffleBytes() const {
   std::map<ExecutorId, int64_t> written;
   int64_t most_written = 0;
   int64_t most_read = 0;
   for (const Task& task : tasks_ | std::views::join) {
-    if (!task.output) continue;
+    if (!task.output || stages_[task.stage].follows_state) continue;
     if (!stages_[task.stage].input) most_read = std::max(most_read, task.size);
     int64_t& bytes = written[task.output->executor];
     for (const proto::TaskResult::Shuffle& shuffle : task.output->result.shuffles()) {
@@ -348,12 +359,23 @@ int64_t BatchRun::PeakShuffleBytes() const {
   return most_written + most_read;
 }
 
+std::vector<const proto::SliceResult*> BatchRun::SliceResults() const {
+  std::vector<const proto::SliceResult*> results(static_cast<size_t>(plan_.slices_size()));
+  for (const Task& task : tasks_ | std::views::join) {
+    for (size_t i = 0; task.output && i < task.slices.size(); ++i) {
+      results[task.slices[i]] = &task.output->result.slices(static_cast<int>(i));
+    }
+  }
+  return results;
+}
+
 BatchReport BatchRun::Finish(absl::Time now) {
   BatchReport report;
   report.id = BatchId(plan_.batch());
   report.time = absl::FromUnixMillis(plan_.time_ms());
   report.scheduling_delay = std::max(first_launch_.value_or(now) - report.time, absl::Duration());
   report.processing_time = now - first_launch_.value_or(now);
+  if (plan_.has_watermark_ms()) report.watermark = absl::FromUnixMillis(plan_.watermark_ms());
   report.inputs.resize(static_cast<size_t>(plan_.slices_size()));
   int64_t offsets = 0;
   for (StageId id = 0; id < stages_.size(); ++id) {
@@ -365,11 +387,14 @@ BatchReport BatchRun::Finish(absl::Time now) {
       size += task.size;
       busy += absl::Microseconds(output.result.busy_us());
       for (size_t i = 0; i < task.slices.size(); ++i) {
-        const int64_t records = output.result.slice_records(static_cast<int>(i));
+        const proto::SliceResult& result = output.result.slices(static_cast<int>(i));
         const proto::Slice& slice = plan_.slices(static_cast<int>(task.slices[i]));
-        report.inputs[task.slices[i]] = {RangeOf(slice), records, output.host, output.address,
+        report.inputs[task.slices[i]] = {RangeOf(slice), result.records(), output.host,
+                                         output.address,
                                          slice.has_block() ? BlockName(slice.block()) : ""};
-        report.records += records;
+        report.records += result.records();
+        report.late_rows += result.late_rows();
+        report.lost_offsets += result.lost_offsets();
       }
     }
     scheduler_.placement.Observe(id, size, busy);

@@ -26,11 +26,20 @@ class BatchRun {
  public:
   using Launches = std::map<ExecutorId, proto::Launch>;
 
-  // `scheduler` must outlive it. With `close_lanes`, it runs no operators and only closes each
-  // lane.
-  BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView& view, bool close_lanes);
+  enum class Purpose : uint8_t {
+    kBatch,
+    kReplay,  // It has committed, and runs again with its outputs off to bring state up to date.
+    kCloseLanes,  // It runs no operators.
+  };
 
-  // Starts every task that can start. There must be an executor.
+  // `scheduler` must outlive it.
+  BatchRun(Scheduler& scheduler, proto::BatchPlan plan, const InputView& view,
+           Purpose purpose = Purpose::kBatch);
+
+  Purpose purpose() const { return purpose_; }
+
+  // Starts every task that can start. There must be an executor, and each state must have its
+  // homes.
   Launches Launch(absl::Time now);
 
   // Ignores a result that is repeated, or no longer wanted.
@@ -46,6 +55,9 @@ class BatchRun {
   const absl::Status& status() const { return status_; }
   bool started() const { return first_launch_.has_value(); }
   bool done() const;
+
+  // Once it is done: for each of the plan's slices, the result, or null if no task had to read it.
+  std::vector<const proto::SliceResult*> SliceResults() const;
 
   // Call once, when it is done.
   BatchReport Finish(absl::Time now);
@@ -101,7 +113,7 @@ class BatchRun {
   Scheduler& scheduler_;
   const std::vector<Stage>& stages_;
   const proto::BatchPlan plan_;
-  const bool close_lanes_;
+  const Purpose purpose_;
   std::vector<std::vector<Task>> tasks_;  // By stage. Never resized, so pointers stay good.
   std::map<int64_t, Attempt> attempts_;   // Those still running.
   std::set<ExecutorId> sent_plan_;

@@ -21,6 +21,7 @@ void Prefer(std::vector<ExecutorId>& candidates, const Predicate& predicate) {
 // `counts` holds the other keys of each executor.
 ExecutorId Choose(const PlacementRequest& request, const Assignment* home,
                   const Executors& executors, Counts& counts) {
+  if (request.pinned) return *request.pinned;
   std::vector<ExecutorId> candidates;
   for (const auto& [id, executor] : executors) candidates.push_back(id);
   const auto load = [&](ExecutorId id) {
@@ -90,7 +91,7 @@ void Placement::Spill(const StageMemory& memory, std::span<const PlacementReques
 
   for (size_t i = requests.size(); i-- > 0;) {
     const PlacementRequest& request = requests[i];
-    if (request.lane) continue;
+    if (request.lane || request.pinned) continue;
     ExecutorId& chosen = assignments[i].executor;
     --tasks[chosen];
     sizes[chosen] -= request.size;
@@ -102,6 +103,12 @@ void Placement::Spill(const StageMemory& memory, std::span<const PlacementReques
     }
     ++tasks[chosen];
     sizes[chosen] += request.size;
+  }
+}
+
+void Placement::ReopenLanes() {
+  for (auto& [stage, memory] : stages_) {
+    for (auto& [key, home] : memory.homes) home.lane_sequence = ++lane_sequence_;
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -35,6 +36,8 @@ struct PlacementRequest {
   bool reopen = false;
   // Used only if there is no other.
   std::set<ExecutorId> avoid{};
+  // It can run nowhere else, since its state is there.
+  std::optional<ExecutorId> pinned{};
 };
 
 struct Assignment {
@@ -53,6 +56,9 @@ class Placement {
   // Returns one assignment for each request. There must be an executor.
   std::vector<Assignment> Place(StageId stage, std::span<const PlacementRequest> requests,
                                 const Executors& executors);
+
+  // Has every lane opened anew, as after tasks were abandoned.
+  void ReopenLanes();
 
   // Tells the forecast that a batch's tasks of this total size took this long in all.
   void Observe(StageId stage, int64_t size, absl::Duration busy);

@@ -188,8 +188,9 @@ proto::Retention Reception::Retention() const {
 }
 
 std::function<bool(const proto::BlockId&)> Reception::LoggedBlockFilter() const {
-  return [epoch = epoch_, needed = tracker_.Needed(),
+  return [epoch = epoch_, needed = tracker_.Needed(), replayed = tracker_.NeededForReplay(),
           retention = Retention()](const proto::BlockId& id) {
+    if (replayed.contains(BlockName(id))) return true;
     if (Epoch(id.epoch()) == epoch) return Retains(retention, id);
     return Epoch(id.epoch()) > epoch || needed.contains(BlockName(id));
   };

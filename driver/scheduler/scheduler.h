@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/settings.h"
@@ -21,6 +23,10 @@ struct Scheduler {
   Executors executors{};
   // For each block's name, who received it and who has a copy. Either may have gone.
   std::map<std::string, std::vector<ExecutorId>> holders{};
+  // For each lane, the executor that has it in every state. Empty while none does.
+  std::vector<std::optional<ExecutorId>> state_homes{};
+  // For each stage and lane that its home has yet to load.
+  std::map<std::pair<StageId, uint32_t>, proto::Task::Load> state_loads{};
   int64_t attempts = 0;
   // How many offsets would fill half of an executor's --shuffle_mb, going by the last batch.
   int64_t shuffle_allowance = std::numeric_limits<int64_t>::max();

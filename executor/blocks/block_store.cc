@@ -19,11 +19,9 @@ int64_t WholePages(size_t bytes) {
   return (static_cast<int64_t>(bytes) + kPageBytes - 1) / kPageBytes * kPageBytes;
 }
 
-absl::StatusOr<BlockBytes> ReadAt(const Fd& file, int64_t start, size_t size, const Path& path) {
-  std::string bytes(size, '\0');
-  const ssize_t count = pread(file.get(), bytes.data(), size, start);
-  if (count < 0) return FileError("read", path);
-  bytes.resize(static_cast<size_t>(count));  // The reader's checksum catches a short file.
+// The reader's checksum catches a short file.
+absl::StatusOr<BlockBytes> ReadPart(const Fd& file, int64_t start, size_t size, const Path& path) {
+  WEIR_ASSIGN_OR_RETURN(std::string bytes, ReadAt(file, start, size, path));
   return BlockBytes::Own(std::move(bytes));
 }
 
@@ -60,7 +58,7 @@ absl::StatusOr<BlockBytes> BlockStore::ReadFromLog(const proto::BlockId& id, siz
                                                    size_t size) const {
   const Path path = BlockLogOf(settings_.checkpoint) / BlockName(id);
   WEIR_ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
-  return ReadAt(file, static_cast<int64_t>(start), size, path);
+  return ReadPart(file, static_cast<int64_t>(start), size, path);
 }
 
 absl::Status BlockStore::Put(const proto::BlockId& id, std::string bytes) {
@@ -99,8 +97,8 @@ absl::StatusOr<BlockBytes> BlockStore::Read(const proto::BlockId& id, size_t sta
     if (entry.memory)
       return BlockBytes{entry.memory, std::string_view(*entry.memory).substr(start, size)};
     if (entry.spilled_at >= 0) {
-      return ReadAt(spill_, entry.spilled_at + static_cast<int64_t>(start), size,
-                    settings_.spill_dir);
+      return ReadPart(spill_, entry.spilled_at + static_cast<int64_t>(start), size,
+                      settings_.spill_dir);
     }
   }
   return absl::NotFoundError("the executor does not have it");

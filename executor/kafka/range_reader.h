@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -64,16 +65,10 @@ absl::StatusOr<std::unique_ptr<RangeReader>> MakeNativeReader(const ReaderOption
 absl::StatusOr<std::unique_ptr<RangeReader>> MakeRdkafkaReader(const ReaderOptions& options);
 
 // For implementations: the error for a fetch at `wanted` that was out of range.
-inline absl::Status OutOfRangeError(const TopicPartition& source, Offset wanted, Offset log_start) {
-  if (wanted >= log_start) {
-    return Error(Code::kDataLoss, "{} ends before offset {}; its log was truncated or replaced",
-                 source, wanted);
-  }
-  return Error(Code::kDataLoss,
-               "{} were deleted before the job read them; to go on without them, move the job's "
-               "position to offset {} (see 'checkpoint reset' and --start_offsets)",
-               OffsetRange{source, wanted, log_start}, log_start);
-}
+absl::Status OutOfRangeError(const TopicPartition& source, Offset wanted, Offset log_start);
+
+// If that error says that records were deleted, where the log now starts.
+std::optional<Offset> LogStartIn(const absl::Status& error);
 
 }  // namespace weir::executor
 

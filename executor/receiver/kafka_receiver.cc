@@ -15,6 +15,7 @@
 #include "common/kafka/rdkafka.h"
 #include "common/status.h"
 #include "executor/blocks/block_format.h"
+#include "executor/kafka/range_reader.h"
 #include "executor/kafka/rdkafka_fetch.h"
 
 namespace weir::executor {
@@ -26,7 +27,7 @@ constexpr absl::Duration kNudgePeriod = absl::Milliseconds(100);
 
 class Member {
  public:
-  explicit Member(Intake& intake) : intake_(intake) {}
+  Member(Intake& intake, OnDataLoss on_data_loss) : intake_(intake), on_data_loss_(on_data_loss) {}
 
   absl::Status Run(const kafka::ClientConfig& config, kafka::ClientOptions options,
                    const std::vector<std::string>& topics) {
@@ -132,6 +133,14 @@ class Member {
         next = std::max(next, offset);  // Covers markers and aborted records at the end.
       } else if (message->err != 0) {
         const absl::Status error = FetchError(client_.get(), source, next, *message);
+        if (const std::optional<Offset> log_start = LogStartIn(error);
+            log_start && on_data_loss_ == OnDataLoss::kSkip) {
+          // The gap goes into a block like any other, and the next run starts after it.
+          intake_.Append(source, from, *log_start, records_);
+          return Error(Code::kUnavailable,
+                       "{} were deleted before the job read them, and are skipped",
+                       OffsetRange{source, next, *log_start});
+        }
         if (IsFinal(*message, error)) return error;
       } else if (offset >= next) {
         WEIR_ASSIGN_OR_RETURN(const internal::RecordData record,
@@ -152,6 +161,7 @@ class Member {
   }
 
   Intake& intake_;
+  const OnDataLoss on_data_loss_;
   kafka::Client client_;
   std::map<TopicPartition, Assigned> assigned_;
   // All before this is in this run's blocks or the driver's, whoever has the partition now.
@@ -209,7 +219,7 @@ absl::Status RunKafkaReceiver(const JobDefinition& job, const KafkaOptions& inpu
     options.required["group.instance.id"] =
         fmt::format("weir-{}-{}-{}", intake.index(), name, Fingerprint(shape).substr(0, 16));
     members.push_back(std::async(std::launch::async, [&, options, wanted = subscription] {
-      auto member = std::make_unique<Member>(intake);
+      auto member = std::make_unique<Member>(intake, job.settings.on_data_loss);
       absl::Status status = member->Run(job.ClientFor(input), options, wanted);
       intake.Stop();
       Member::Dispose(std::move(member));

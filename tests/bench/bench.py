@@ -230,9 +230,38 @@ def recovery(bench: Bench) -> None:
         print(f"  {name:19} {spread(seconds, 2)}; {target}")
 
 
+def state(bench: Bench) -> None:
+    batch, batches = 10_000, 30 * bench.runs
+    print(f"A running count with a checkpoint, {batch:,} records of distinct keys in each batch")
+    medians, memory = {}, {}
+    for keys in (100_000, bench.records):
+        topic = bench.kafka.topic(PARTITIONS)
+        feed = bench.kafka.feed_command(topic, f"--vocabulary={keys}", "--first_key=0")
+        subprocess.run([*feed, f"--records={keys}"], check=True)
+        with bench.jobs("weir-test-job") as jobs:
+            flags = ["--scenario=keys", f"--topics={topic}", f"--checkpoint={jobs.folder}/c"]
+            jobs.drain(*flags)
+            subprocess.run([*feed, f"--records={batch * (batches + 10)}"], check=True)
+            flags += [f"--max_rate={batch * 5}", "--batch_interval=200ms", "--nobackpressure"]
+            job = jobs.driver(*flags, "--min_executors=2")
+            executors = [jobs.executor("--slots=1"), jobs.executor("--slots=1")]
+            job.await_records(batch * (batches + 10))
+            memory[keys] = sum(executor.memory_mb() for executor in executors)
+            first, *rest = job.stop().batches()
+        times = [b["processing_ms"] for b in rest[10:] if b["records"] == batch]
+        medians[keys] = statistics.median(times)
+        loaded = first["processing_ms"] / 1000
+        print(
+            f"  {keys:10,} keys {spread(times, 1)} ms; {memory[keys]:.0f} MB; loaded in {loaded:.2f} s"
+        )
+    print("  ratio of medians", verdict(medians[bench.records] / medians[100_000], 3))
+    extra = (memory[bench.records] - memory[100_000]) * 2**20 / max(bench.records - 100_000, 1)
+    print(f"  {extra:.0f} bytes for each further key")
+
+
 def main() -> None:
     benchmarks = {
-        run.__name__: run for run in (throughput, overhead, backpressure, recovery, blocks)
+        run.__name__: run for run in (throughput, overhead, backpressure, recovery, blocks, state)
     }
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="|".join(benchmarks), help="default: all")

@@ -20,6 +20,8 @@ from harness.outputs import Origin, Outputs, Tally, numbers_in, tally
 from harness.postgres import Postgres, start_postgres
 from harness.processes import Jobs, Process, free_address
 
+Key = tuple[int, ...]
+
 PARTITIONS = 6
 KILL, STOP = signal.SIGKILL, signal.SIGSTOP
 FAULTS = [(who, how) for who in ("executor", "driver", "broker") for how in (KILL, STOP)]
@@ -127,6 +129,39 @@ class Cluster:
         return True
 
 
+def tally_counts(found: Counter[Key], expected: Counter[Key]) -> Tally:
+    return Tally(found.total(), (expected - found).total(), (found - expected).total())
+
+
+def tally_states(folder: Path, ends: dict[int, int]) -> dict[str, Tally]:
+    """Compares the test job's stateful outputs with what its input alone says they must be."""
+    totals: Counter[Key] = Counter()
+    windows: Counter[Key] = Counter()
+    for end in ends.values():
+        totals.update((offset % 97,) for offset in range(end))
+        for back in (0, 500):
+            windows.update((offset % 97, offset // 500 * 500 - back) for offset in range(end))
+
+    running: Counter[Key] = Counter()
+    for key, total in numbers_in(folder / "running"):
+        assert total > running[(key,)], f"the total of key {key} went to {total}"
+        running[(key,)] = total
+    event: Counter[Key] = Counter()
+    for key, start, _, count in numbers_in(folder / "event"):
+        assert (key, start) not in event, f"window {start} of key {key} came twice"
+        event[key, start] = count
+    clock: Counter[Key] = Counter()
+    for key, count in numbers_in(folder / "clock"):
+        clock[(key,)] += count
+    overlapping = tally_counts(event, windows)
+    overlapping.records //= 2
+    return {
+        "running counts": tally_counts(running, totals),
+        "event-time windows": overlapping,
+        "batch windows": tally_counts(clock, totals),
+    }
+
+
 def run(
     kafka: Kafka,
     postgres: Postgres,
@@ -135,12 +170,15 @@ def run(
     faults: int,
     records: int,
     mode: str,
+    state: bool,
 ) -> None:
     topic, totals = kafka.topic(PARTITIONS), jobs.folder / "totals"
     outputs = Outputs(kafka, postgres, jobs.folder / "files", PARTITIONS)
     flags = ["--scenario=origins", f"--topics={topic}", f"--checkpoint={jobs.folder}/checkpoint"]
     flags += [*outputs.all_flags, f"--totals_dir={totals}", "--lanes=4", *TIMEOUTS]
     flags += [f"--mode={mode}", "--receivers=2"]
+    if state:
+        flags += [f"--state_dir={jobs.folder}/states", "--snapshot_interval=2s"]
     watcher = Watcher(kafka, outputs.topic)
     watcher.start()
     pace = [f"--records={records}", f"--rate={records / faults / 2}", "--line_bytes=12"]
@@ -167,7 +205,7 @@ def run(
     cluster.until(lambda: not cluster.frozen, "the last thaw")
     for driver in cluster.drivers:
         driver.kill()
-    cluster.start_driver[0]("--drain").wait()
+    cluster.start_driver[0]("--drain", "--close_windows").wait()
 
     ends = kafka.offsets(topic)
     results = {sink: tally(outputs.read(sink), ends) for sink in outputs.flags}
@@ -175,12 +213,15 @@ def run(
     watcher.done.set()
     watcher.join()
     results["kafka, read live"] = tally(watcher.origins, ends)
-    counted: Counter[Origin] = Counter()
+    counted: Counter[Key] = Counter()
     for partition, remainder, count in numbers_in(totals):
         counted[partition, remainder] += count
-    expected = Counter((n, offset % 1000) for n, end in ends.items() for offset in range(end))
-    lost, duplicated = (expected - counted).total(), (counted - expected).total()
-    results["files, after a shuffle"] = Tally(counted.total(), lost, duplicated)
+    expected: Counter[Key] = Counter(
+        (n, offset % 1000) for n, end in ends.items() for offset in range(end)
+    )
+    results["files, after a shuffle"] = tally_counts(counted, expected)
+    if state:
+        results |= tally_states(jobs.folder / "states", ends)
 
     print(f"{struck.total()} faults: {dict(sorted(struck.items()))}")
     if mode == "receiver":
@@ -196,6 +237,7 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--records", type=int, default=5_000_000)
     parser.add_argument("--mode", choices=["direct", "receiver"], default="direct")
+    parser.add_argument("--state", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("--seed", type=int, default=random.randrange(2**32))
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="weir-chaos-"))
@@ -213,6 +255,7 @@ def main() -> None:
             options.faults,
             options.records,
             options.mode,
+            options.state,
         )
 
 

@@ -68,7 +68,7 @@ class BatchRunTest : public testing::Test {
     result.set_code(status.raw_code());
     result.set_error(std::string(status.message()));
     result.set_unreachable(peer);
-    result.add_slice_records(7);
+    result.add_slices()->set_records(7);
     result.add_shuffles()->set_shuffle(topology_.stages()[1].shuffle);
     result.mutable_shuffles(0)->add_bucket_sizes(5);
     run_->OnResult(result, now_);
@@ -88,7 +88,7 @@ class BatchRunTest : public testing::Test {
   const Settings settings_ = DefaultSettings();
   const Topology topology_;
   Scheduler scheduler_{settings_, topology_, Placement(Seconds(1))};
-  std::optional<BatchRun> run_{std::in_place, scheduler_, TwoSlices(), InputView(), false};
+  std::optional<BatchRun> run_{std::in_place, scheduler_, TwoSlices(), InputView()};
   absl::Time now_ = absl::UnixEpoch();
 };
 
@@ -166,7 +166,7 @@ TEST_F(BatchRunTest, AStragglerGetsOneTwinElsewhere) {
 TEST_F(BatchRunTest, AHotPartitionIsNotAStraggler) {
   proto::BatchPlan plan = TwoSlices();
   plan.mutable_slices(1)->set_until(1000);
-  run_.emplace(scheduler_, plan, InputView(), false);
+  run_.emplace(scheduler_, plan, InputView());
   const std::vector<Sent> maps = Launch();
   now_ += Seconds(1);
   Answer(maps.at(0));

@@ -8,8 +8,9 @@ from harness.outputs import Outputs
 
 
 @pytest.mark.parametrize("mode", ["direct", "receiver"])
-def test_a_short_chaos_run(kafka, postgres, jobs, rng, mode):
-    chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000, mode=mode)
+@pytest.mark.parametrize("state", [False, True], ids=["stateless", "stateful"])
+def test_a_short_chaos_run(kafka, postgres, jobs, rng, mode, state):
+    chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000, mode=mode, state=state)
 
 
 @pytest.mark.parametrize("way_in", WAYS_IN)

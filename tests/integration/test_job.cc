@@ -14,6 +14,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "sink_scenarios.h"
+#include "state_scenarios.h"
 #include "weir/weir.h"
 
 ABSL_FLAG(std::string, scenario, "dump", "Which job to run.");
@@ -168,7 +169,13 @@ void Build(Job& job) {
        [](Job& j) { Input(j).Repartition(4).Map(Describe).Write("out", ConsoleSink()); }},
       {"obey", [](Job& j) { Input(j).Map(Obey).CountByValue().Write("out", ConsoleSink()); }},
       {"by_pid", [](Job& j) { Input(j).Write(absl::StrCat("out", getpid()), ConsoleSink()); }},
-      {"origins", [](Job& j) { WriteOrigins(Input(j), Hold); }},
+      {"origins",
+       [](Job& j) {
+         const auto records = Input(j);
+         WriteOrigins(records, Hold);
+         WriteStates(records);
+       }},
+      {"keys", [](Job& j) { CountKeys(Input(j)); }},
       {"upsert", [](Job& j) { UpsertRecords(Input(j)); }},
       {"numbers",
        [](Job& j) {

@@ -78,11 +78,14 @@ def test_the_first_batch_is_bounded_and_caps_vary_by_partition(kafka, jobs):
     assert ends[1] == 4 * ends[0]
 
 
-def test_a_shuffle_over_its_limit_is_refused(kafka, jobs):
+def test_a_shuffle_over_its_budget_spills(kafka, jobs, tmp_path):
     topic = kafka.topic()
-    kafka.send(topic, ["x" * 100_000] * 20)
-    job = jobs.local("--scenario=dump_shuffled", f"--topics={topic}", "--shuffle_mb=1").wait(1)
-    assert "over --shuffle_mb=1; raise it" in job.log()
+    kafka.send(topic, sent := [f"{n:02}" * 50_000 for n in range(100)])
+    flags = ["--scenario=dump_shuffled", f"--topics={topic}", "--shuffle_mb=1", "--drain"]
+    assert values(jobs.local(*flags, f"--spill_dir={tmp_path}").wait()) == sent
+    assert (
+        "--spill_dir: cannot open" in jobs.local(*flags, f"--spill_dir={tmp_path}/no").wait(1).log()
+    )
 
 
 def test_backpressure_keeps_batches_within_the_shuffle_limit(kafka, jobs):

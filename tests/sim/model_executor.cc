@@ -11,6 +11,7 @@ struct ModelExecutor::Attempt {
   proto::Task spec;
   const Stage* stage = nullptr;
   std::map<NodeId, std::shared_ptr<Writer>> writers{};  // Those still to commit.
+  std::shared_ptr<State> state{};
   std::vector<Row> rows{};
   proto::TaskResult result{};
 };
@@ -23,7 +24,14 @@ void ModelExecutor::Later(std::function<void()> step) {
 
 void ModelExecutor::Receive(const proto::ToExecutor& message) {
   if (message.has_orders()) return Obey(message);
+  if (message.has_save()) {
+    for (const proto::Save::Lane& order : message.save().lanes()) Save(order);
+    return;
+  }
   if (message.has_release()) {
+    std::erase_if(states_, [&](const auto& it) {
+      return std::ranges::count(message.release().state_lanes(), it.first) == 0;
+    });
     plan_ = nullptr;
     buckets_.clear();
     return;
@@ -42,6 +50,11 @@ void ModelExecutor::Receive(const proto::ToExecutor& message) {
       }
       Require(!writer->failed, "a writer that failed is not used again");
       attempt->writers[sink] = writer;
+    }
+    if (spec.has_load()) states_[spec.index()] = std::make_shared<State>();
+    if (attempt->stage->state && !spec.close_lane()) {
+      Require(states_.contains(spec.index()), "a task runs where its state is");
+      attempt->state = states_[spec.index()];
     }
     if (spec.shuffle_only()) ++world_.seen["shuffle data made again"];
     Later([this, attempt] { Open(attempt); });
@@ -112,6 +125,8 @@ void ModelExecutor::Open(const std::shared_ptr<Attempt>& attempt) {
   if (attempt->spec.close_lane()) return Finish(*attempt, absl::OkStatus());
   Later([this, attempt] {
     if (const absl::Status status = Read(*attempt); !status.ok()) return Finish(*attempt, status);
+    if (const absl::Status status = Accumulate(*attempt); !status.ok())
+      return Finish(*attempt, status);
     Shuffle(*attempt);
     CommitNext(attempt);
   });
@@ -124,11 +139,12 @@ absl::Status ModelExecutor::Read(Attempt& attempt) {
     for (int64_t offset = slice.from(); offset < slice.until(); ++offset) {
       attempt.rows.push_back({slice.source().partition(), offset});
     }
-    attempt.result.add_slice_records(slice.until() - slice.from());
+    attempt.result.add_slices()->set_records(slice.until() - slice.from());
   }
   for (const proto::BucketLocation& bucket : attempt.spec.buckets()) {
     const ModelExecutor& peer = *peers_.at(bucket.address());
-    const auto found = peer.buckets_.find({bucket.id().attempt(), bucket.id().partition()});
+    const auto found =
+        peer.buckets_.find({bucket.id().attempt(), bucket.id().shuffle(), bucket.id().partition()});
     if (peer.dead_ || world_.now < peer.frozen_until_ || found == peer.buckets_.end()) {
       attempt.result.set_unreachable(bucket.address());
       return absl::UnavailableError("a peer is away");
@@ -138,6 +154,53 @@ absl::Status ModelExecutor::Read(Attempt& attempt) {
   return absl::OkStatus();
 }
 
+absl::Status ModelExecutor::Accumulate(const Attempt& attempt) {
+  if (attempt.state == nullptr) return absl::OkStatus();
+  State& state = *attempt.state;
+  for (const proto::StateFile& file : attempt.spec.load().files()) {
+    const auto found = world_.state_files.find(file.name());
+    if (found == world_.state_files.end()) return absl::DataLossError("a state file is missing");
+    state.rows.insert(state.rows.end(), found->second.begin(), found->second.end());
+    state.saved = state.rows.size();
+  }
+  if (attempt.spec.load().files_size() > 1) ++world_.seen["state loaded with its changes"];
+  if (attempt.spec.shuffle_only()) ++world_.seen["a batch replayed into state"];
+  if (std::exchange(state.batch, attempt.plan->batch()) == attempt.plan->batch()) {
+    ++world_.seen["a batch undone in state"];
+    state.rows.resize(state.before_batch);
+  }
+  state.before_batch = state.rows.size();
+  state.rows.insert(state.rows.end(), attempt.rows.begin(), attempt.rows.end());
+
+  const int64_t lanes = attempt.stage->width;
+  for (const proto::Slice& slice : attempt.plan->slices()) {
+    const int partition = slice.source().partition();
+    const auto read = [&](const Row& row) {
+      return row.partition == partition && row.offset < slice.until();
+    };
+    Require(std::ranges::count_if(state.rows, read) ==
+                (slice.until() + lanes - 1 - attempt.spec.index()) / lanes,
+            "state has each record once");
+  }
+  return absl::OkStatus();
+}
+
+void ModelExecutor::Save(const proto::Save::Lane& order) {
+  Require(states_.contains(order.index()), "state is saved from where it is");
+  State& state = *states_[order.index()];
+  const auto first = static_cast<ptrdiff_t>(order.whole() ? 0 : state.saved);
+  state.saved = state.rows.size();
+  Later([this, name = order.file(),
+         rows = std::vector(state.rows.begin() + first, state.rows.end())] {
+    if (!rows.empty()) world_.state_files[name] = rows;
+    proto::ToDriver message;
+    message.mutable_saved()->set_file(name);
+    message.mutable_saved()->set_size(rows.size());
+    report_(message);
+    if (world_.Fault(20)) report_(message);
+  });
+}
+
 void ModelExecutor::Shuffle(Attempt& attempt) {
   for (const NodeId node : attempt.stage->nodes) {
     if (world_.topology->node(node).kind != NodeKind::kShuffleWrite) continue;
@@ -145,7 +208,7 @@ void ModelExecutor::Shuffle(Attempt& attempt) {
     written.set_shuffle(node);
     const uint32_t partitions = world_.topology->Partitions(node);
     for (uint32_t partition = 0; partition < partitions; ++partition) {
-      std::vector<Row>& bucket = buckets_[{attempt.spec.attempt(), partition}];
+      std::vector<Row>& bucket = buckets_[{attempt.spec.attempt(), node, partition}];
       for (const Row& row : attempt.rows) {
         if (row.offset % partitions == partition) bucket.push_back(row);
       }

@@ -32,6 +32,13 @@ class ModelExecutor {
     std::optional<StoredBatch> stored{};
     bool failed = false;
   };
+  // A lane of state is all the rows that it has had.
+  struct State {
+    std::vector<Row> rows{};
+    int64_t batch = 0;
+    size_t before_batch = 0;
+    size_t saved = 0;
+  };
   struct Attempt;
   struct Run {
     std::map<int, int64_t> cursors{};
@@ -45,6 +52,8 @@ class ModelExecutor {
   void CutBlock(const proto::ReceiverOrders::Run& order, Run& run);
   void Open(const std::shared_ptr<Attempt>& attempt);
   absl::Status Read(Attempt& attempt);
+  absl::Status Accumulate(const Attempt& attempt);
+  void Save(const proto::Save::Lane& order);
   void Shuffle(Attempt& attempt);
   void CommitNext(const std::shared_ptr<Attempt>& attempt);
   absl::Status Commit(const Attempt& attempt, NodeId sink, Writer& writer);
@@ -57,8 +66,9 @@ class ModelExecutor {
   absl::Time frozen_until_;
   proto::ToExecutor orders_;
   std::map<int64_t, Run> runs_;
+  std::map<uint32_t, std::shared_ptr<State>> states_;
   std::shared_ptr<const proto::BatchPlan> plan_;
-  std::map<std::pair<int64_t, uint32_t>, std::vector<Row>> buckets_;
+  std::map<std::tuple<int64_t, NodeId, uint32_t>, std::vector<Row>> buckets_;
   std::map<std::pair<NodeId, uint32_t>, std::shared_ptr<Writer>> writers_;
 };
 

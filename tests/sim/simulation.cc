@@ -67,6 +67,12 @@ class Simulation {
     if ((shape & 1) != 0) records.Write("first", sink);
     if ((shape & 1) != 0) records.Write("second", sink);
     if ((shape & 2) != 0) records.Repartition(2).Repartition(3).Write("shuffled", sink);
+    if (world_.Below(2) == 0) {
+      records.Map([](const Record&) { return std::pair(0, 0); })
+          .RunningReduceByKey("state", std::plus<>())
+          .Map([](const auto&) { return KafkaMessage(); })
+          .Write("stateful", sink);
+    }
     world_.topology = *Topology::Create(graph, static_cast<uint32_t>(1 + world_.Below(4)));
     world_.ends.resize(static_cast<size_t>(1 + world_.Below(3)));
   }
@@ -155,6 +161,8 @@ class Simulation {
     Driver& self = drivers_.emplace_back();
     self.settings.lanes = world_.topology->lanes();
     self.settings.batch_interval = absl::Milliseconds(50 + world_.Below(150));
+    self.settings.checkpoint = "model";
+    self.settings.snapshot_interval = absl::Milliseconds(world_.Below(1000));
     self.settings.max_rate = 100 + world_.Below(400);
     self.controller.emplace(self.settings.batch_interval, 1 + world_.Below(50));
     self.directory.emplace(world_.disk, [this, &self] { return BeforeDisk(self); });
@@ -278,6 +286,11 @@ class Simulation {
                   [&trim](const auto& entry) { return !trim.needed(entry.second.block()); });
   }
 
+  void Do(Driver& /*self*/, const command::TrimState& trim) {
+    std::erase_if(world_.state_files,
+                  [&trim](const auto& file) { return !trim.needed(file.first); });
+  }
+
   void Do(Driver& self, const command::Exit& exit) { End(self, exit.status); }
 
   void CheckBlocks(const proto::BatchPlan& plan) {
@@ -285,7 +298,7 @@ class Simulation {
       Require(slice.has_block() == (receivers_ > 0), "receivers alone make blocks");
       if (!slice.has_block()) continue;
       const std::string name = BlockName(slice.block());
-      Require(world_.block_log.contains(name), "a block stays in the log until its batch commits");
+      Require(world_.block_log.contains(name), "a block stays in the log while it may be read");
       Require(batch_of_block_.try_emplace(name, plan.batch()).first->second == plan.batch(),
               "a block goes to one batch");
       const auto covers = [&](const proto::Slice& stored) {
@@ -320,6 +333,7 @@ class Simulation {
     }
     Require(next == world_.ends, "ranges cover the log");
     Require(world_.block_log.size() < 10, "the block log is trimmed");
+    Require(world_.state_files.size() <= 64 * world_.topology->lanes(), "state files are trimmed");
 
     std::vector<Row> input;
     for (size_t partition = 0; partition < next.size(); ++partition) {
@@ -369,7 +383,7 @@ int RunSeeds(uint64_t first, uint64_t count) {
   }
   fmt::print("Seeds {} to {} pass.\n", first, first + count - 1);
   for (const auto& [what, times] : seen) fmt::print("{:9} times {}\n", times, what);
-  constexpr size_t kRarePaths = 9;
+  constexpr size_t kRarePaths = 12;
   return count < 100 || seen.size() == kRarePaths ? 0 : 1;
 }
 

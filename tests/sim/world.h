@@ -75,6 +75,7 @@ struct World {
   std::vector<int64_t> ends;  // Of each partition.
   Disk disk;
   std::map<std::string, proto::BlockReport> block_log;
+  std::map<std::string, std::vector<Row>> state_files;
   std::map<std::pair<NodeId, uint32_t>, ModelLane> lanes;
   // How often each rare path was taken, to show that the seeds reach them.
   std::map<std::string, int64_t> seen;

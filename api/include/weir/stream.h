@@ -17,17 +17,26 @@
 
 #include "weir/batch.h"
 #include "weir/emitter.h"
+#include "weir/event_time.h"
+#include "weir/internal/building.h"
 #include "weir/internal/graph.h"
 #include "weir/internal/operators.h"
 #include "weir/internal/shuffle_operators.h"
 #include "weir/internal/traits.h"
+#include "weir/internal/window_operators.h"
 #include "weir/sink.h"
+#include "weir/state_options.h"
 
 namespace weir {
 
 // Prints every row on the driver's standard output, at least once. The members of a pair, tuple
 // or struct are separated by tabs, list items by commas, and a Record prints as its value.
 struct ConsoleSink {};
+
+template <typename T>
+class TimedStream;
+template <typename T, typename K, typename S>
+class MappedStream;
 
 // A series of batches with rows of type T. It is a cheap handle into the job's graph, valid inside
 // the function given to Main() and on its thread. A stream can feed any number of operators, and
@@ -37,8 +46,18 @@ struct ConsoleSink {};
 // long after the function given to Main() has returned: capture by value. A row, and anything it
 // points to, is valid only during the call. An exception fails the task, and once its attempts
 // are used up, the job.
+//
+// An operator that takes a `name` keeps state from batch to batch, and the checkpoint knows the
+// state by that: up to 64 letters, digits, '_' and '-', and unique among the job's states. A bad
+// argument throws std::invalid_argument, which Main() reports as bad usage.
 template <typename T>
 class Stream {
+  // If the rows are pairs.
+  using K = typename internal::Keyed<T>::Key;
+  using V = typename internal::Keyed<T>::Value;
+  template <typename W>
+  using With = Stream<std::pair<K, W>>;
+
  public:
   // `fn(const T&)` returns the new row, which may be a view into the old one.
   template <typename Fn>
@@ -89,15 +108,25 @@ class Stream {
     });
   }
 
-  // The rows of both streams.
+  // Replaces each value with `fn(const V&)`.
+  template <typename Fn>
+  auto MapValues(Fn fn) const
+    requires internal::Pair<T>
+  {
+    using Row = std::pair<K, internal::ResultOf<Fn, V>>;
+    return Rows<Row>("MapValues", [fn = std::move(fn)](const T& row, Emitter<Row>& emit) {
+      emit({internal::Alias(row.first), std::invoke(fn, row.second)});
+    });
+  }
+
+  // The rows of both streams, which must have the same slide if either is a window.
   Stream Union(const Stream& other) const {
     const Stream both = Rows<T>("Union", [](const T& row, Emitter<T>& emit) { emit(row); });
-    graph_->nodes[both.node_].parents.push_back(other.node_);
+    internal::AddParent(*graph_, both.node_, other.node_);
     return both;
   }
 
-  // Deals each batch's rows out evenly over 1 to 1,024 partitions. Throws std::invalid_argument
-  // for another number.
+  // Deals each batch's rows out evenly over 1 to 1,024 partitions.
   Stream Repartition(int partitions) const {
     if (partitions < 1 || partitions > 1024) {
       throw std::invalid_argument("Repartition takes 1 to 1024 partitions, not " +
@@ -112,8 +141,7 @@ class Stream {
   Stream ReduceByKey(Fn fn) const
     requires internal::Pair<T>
   {
-    return Combine<internal::SplitPair, typename T::first_type, typename T::second_type>(
-        "ReduceByKey", std::move(fn));
+    return Combine<internal::SplitPair, K, V>("ReduceByKey", std::move(fn));
   }
 
   // One (key, std::vector of values) for each key of the batch. The values that came from one
@@ -121,8 +149,6 @@ class Stream {
   auto GroupByKey() const
     requires internal::Pair<T>
   {
-    using K = typename T::first_type;
-    using V = typename T::second_type;
     return Shuffle<std::pair<K, std::vector<V>>, internal::GroupingWriter<K, V>,
                    internal::GroupingReader<K, V>>({.verb = "GroupByKey"});
   }
@@ -132,11 +158,12 @@ class Stream {
     return Combine<internal::SplitForCount, T, int64_t>("CountByValue", std::plus<int64_t>());
   }
 
-  // One row for each batch: its number of rows, which may be 0.
+  // One row for each batch: its number of rows, which may be 0. After a window, one for each slide.
   Stream<int64_t> Count() const {
     return Fold<int64_t>("Count", 0, [](auto& total, const T& /*row*/) { ++*total; })
         .Deal({.verb = "Count", .partitions = 1, .read_when_empty = true})
-        .template Fold<int64_t>("Count", 0, [](auto& total, int64_t part) { *total += part; });
+        .template Fold<int64_t>("Count", 0, [](auto& total, int64_t part) { *total += part; })
+        .template Add<int64_t, internal::SlideGate<int64_t>>({.verb = "Count"});
   }
 
   // One row for each batch that has any. `fn(T total, const T& row)` must be associative.
@@ -150,6 +177,100 @@ class Stream {
         .Deal({.verb = "Reduce", .partitions = 1})
         .template Fold<T>("Reduce", std::nullopt, step);
   }
+
+  // The `k` rows of each batch with the highest `score(const T&)`, best first. `k` is 1 to
+  // 1,000,000.
+  template <typename Fn>
+  Stream TopK(int64_t k, Fn score) const {
+    if (k < 1 || k > 1'000'000) throw std::invalid_argument("TopK takes a k of 1 to 1000000");
+    using Top = internal::TopOperator<T, Fn>;
+    return Add<T, Top>({.verb = "TopK"}, static_cast<size_t>(k), score)
+        .Deal({.verb = "TopK", .partitions = 1})
+        .template Add<T, Top>({.verb = "TopK"}, static_cast<size_t>(k), score);
+  }
+
+  // Joins match the rows of one batch; put both sides in a Window() to reach further.
+
+  // One (key, (this stream's values, the other's)) for each key of either.
+  template <typename W>
+  With<std::pair<std::vector<V>, std::vector<W>>> Cogroup(
+      const Stream<std::pair<K, W>>& other) const;
+
+  // One (key, (left, right)) for each pair of rows with that key. The outer joins also keep the
+  // rows that have no match.
+  template <typename W>
+  auto Join(const Stream<std::pair<K, W>>& other) const {
+    return JoinWith<V, W>(other);
+  }
+  template <typename W>
+  auto LeftOuterJoin(const Stream<std::pair<K, W>>& other) const {
+    return JoinWith<V, std::optional<W>>(other);
+  }
+  template <typename W>
+  auto RightOuterJoin(const Stream<std::pair<K, W>>& other) const {
+    return JoinWith<std::optional<V>, W>(other);
+  }
+  template <typename W>
+  auto FullOuterJoin(const Stream<std::pair<K, W>>& other) const {
+    return JoinWith<std::optional<V>, std::optional<W>>(other);
+  }
+
+  // One (key, total since the job began) for each key of the batch. `fn` is as for ReduceByKey.
+  template <typename Fn>
+  Stream RunningReduceByKey(std::string name, Fn fn) const
+    requires internal::Pair<T>;
+
+  // One row for each row: the result of `fn(const K&, const V&, std::optional<S>& state)`, which
+  // may set, change or reset the key's state. The rows of one partition come in order.
+  template <typename S, typename Fn>
+  auto MapWithState(std::string name, Fn fn, StateOptions<internal::Owned<K>, S> options = {}) const
+    requires internal::Pair<T>;
+
+  // One (key, state) for every key that has one. In each batch, calls
+  // `fn(const std::vector<V>& values, std::optional<S> state)` for every key that has values or a
+  // state, and keeps what it returns. So a batch costs in proportion to all keys.
+  template <typename S, typename Fn>
+  With<S> UpdateStateByKey(std::string name, Fn fn) const
+    requires internal::Pair<T>;
+
+  // At each slide, the rows of the window.
+  Stream Window(std::string name, BatchWindow window) const;
+
+  // At each slide from the first row on, the number of rows in the window.
+  Stream<int64_t> CountByWindow(std::string name, BatchWindow window) const;
+
+  // At each slide, one (row, count) for each distinct row of the window.
+  Stream<std::pair<T, int64_t>> CountByValueAndWindow(std::string name, BatchWindow window) const;
+
+  // At each slide, one (key, total) for each key of the window. `fn` is as for ReduceByKey.
+  template <typename Fn>
+  Stream ReduceByKeyAndWindow(std::string name, BatchWindow window, Fn fn) const
+    requires internal::Pair<T>;
+
+  // The same, and quicker for a window of many slides: `inverse(V total, const V& part)` takes out
+  // of the total what has left the window.
+  template <typename Fn, typename Inverse>
+  Stream ReduceByKeyAndWindow(std::string name, BatchWindow window, Fn fn, Inverse inverse,
+                              ExpiredKeys expired = ExpiredKeys::kDrop) const
+    requires internal::Pair<T>;
+
+  // Gives each row the event time `fn(const T&)`, in milliseconds since the Unix epoch, and turns
+  // away those from before the watermark. Call it once for an input, before any shuffle. Rows keep
+  // their times through Map, FlatMap, Filter, KeyBy, MapValues, Union and the next two operators.
+  template <typename Fn>
+  TimedStream<T> WithEventTime(Fn fn, EventTimeOptions options = {}) const;
+
+  // One (key, Windowed total) for each key of each window, once the watermark reaches its end.
+  // `windows` is Tumbling, Sliding or Sessions. `fn` is as for ReduceByKey, and must also be
+  // commutative. A result's own event time is its window's last millisecond.
+  template <typename Windows, typename Fn>
+  With<Windowed<V>> ReduceByEventTime(std::string name, Windows windows, Fn fn) const
+    requires internal::Pair<T>;
+
+  // Drops a row if one with its key has been let through whose event time is less than `within`
+  // away.
+  Stream DeduplicateByKey(std::string name, absl::Duration within) const
+    requires internal::Pair<T>;
 
   // Prints the first `rows` rows of each batch, as ConsoleSink would.
   void Print(int64_t rows = 10) const {
@@ -181,20 +302,28 @@ class Stream {
   friend class Job;
   template <typename>
   friend class Stream;
+  template <typename>
+  friend class TimedStream;
+  template <typename, typename, typename>
+  friend class MappedStream;
 
   Stream(internal::Graph* graph, internal::NodeId node) : graph_(graph), node_(node) {}
 
-  template <typename V>
+  const internal::Node& node() const { return graph_->nodes[node_]; }
+
+  template <typename Kept>
   static void RequireOwned() {
-    static_assert(!internal::Codec<V>::kBorrows,
-                  "A total outlives the rows it was made from, so it cannot be or hold a view. "
-                  "Map std::string_view or Record to std::string first.");
+    static_assert(
+        !internal::Codec<Kept>::kBorrows,
+        "A total or a state outlives the rows it was made from, so it cannot be or hold a view. "
+        "Map std::string_view or Record to std::string first.");
   }
 
   // Appends a node whose operator is Op(wiring, args...). The node owns the arguments.
   template <typename U, typename Op, typename... Arg>
   Stream<U> Add(internal::Node node, Arg... args) const {
     node.parents = {node_};
+    if (node.slide_ms == 0) node.slide_ms = this->node().slide_ms;
     node.make = [owned = std::make_shared<const std::tuple<Arg...>>(std::move(args)...)](
                     const internal::Wiring& wiring) {
       return std::apply([&](const Arg&... arg) { return std::make_unique<Op>(wiring, arg...); },
@@ -206,7 +335,15 @@ class Stream {
 
   template <typename U, typename Fn>
   Stream<U> Rows(const char* verb, Fn fn) const {
-    return Add<U, internal::RowOperator<T, U, Fn>>({.verb = verb}, std::move(fn));
+    return Add<U, internal::RowOperator<T, U, Fn>>({.verb = verb, .timed = node().timed},
+                                                   std::move(fn));
+  }
+
+  // The rows that this stream's operator gives out on the side.
+  template <typename U>
+  Stream<U> Port(const char* verb, size_t port) const {
+    const auto pass = [](const U& row, Emitter<U>& emit) { emit(row); };
+    return Add<U, internal::RowOperator<U, U, decltype(pass)>>({.verb = verb, .port = port}, pass);
   }
 
   template <typename U, typename Fn>
@@ -231,12 +368,35 @@ class Stream {
     return Shuffle<T, internal::RoundRobinWriter<T>, internal::RowReader<T>>(std::move(write));
   }
 
-  template <typename Split, typename K, typename V, typename Fn>
-  Stream<std::pair<K, V>> Combine(const char* verb, const Fn& fn) const {
-    RequireOwned<V>();
-    return Shuffle<std::pair<K, V>, internal::CombiningWriter<T, Split, V, Fn>,
-                   internal::CombiningReader<K, V, Fn>>({.verb = verb}, fn);
+  template <typename Split, typename Key, typename Total, typename Fn>
+  Stream<std::pair<Key, Total>> Combine(const char* verb, const Fn& fn) const {
+    RequireOwned<Total>();
+    return Shuffle<std::pair<Key, Total>, internal::CombiningWriter<T, Split, Total, Fn>,
+                   internal::CombiningReader<Key, Total, Fn>>({.verb = verb}, fn);
   }
+
+  // The first half of a keyed shuffle into state. Its rows are not yet of type U.
+  template <typename U, typename Writer, typename... Arg>
+  Stream<U> IntoState(const char* verb, Arg... args) const {
+    return Add<U, Writer>({.kind = internal::NodeKind::kShuffleWrite, .verb = verb},
+                          std::move(args)...);
+  }
+
+  // The second half. `read` has the state's name and type.
+  template <typename Reader, typename... Arg>
+  Stream FromState(internal::Node read, Arg... args) const {
+    read.kind = internal::NodeKind::kShuffleRead;
+    read.verb = node().verb;
+    return Add<T, Reader>(std::move(read), std::move(args)...);
+  }
+
+  template <typename Left, typename Right, typename W>
+  With<std::pair<Left, Right>> JoinWith(const Stream<std::pair<K, W>>& other) const;
+
+  template <typename Split, typename Key, typename Total, typename Fn, typename Inverse>
+  Stream<std::pair<Key, Total>> SlideWithInverse(const char* verb, std::string name,
+                                                 BatchWindow window, Fn fn, Inverse inverse,
+                                                 ExpiredKeys expired) const;
 
   void Console(std::string name) const {
     Add<T, internal::ConsoleOperator<T>>(
@@ -260,6 +420,40 @@ class Stream {
   internal::NodeId node_;
 };
 
+// The rows that are on time.
+template <typename T>
+class TimedStream : public Stream<T> {
+ public:
+  // The others. They are counted whether or not the job uses this.
+  Stream<T> Late() const { return this->template Port<T>("Late", 1); }
+
+ private:
+  friend class Stream<T>;
+  explicit TimedStream(const Stream<T>& rows) : Stream<T>(rows) {}
+};
+
+// What MapWithState's function returned.
+template <typename T, typename K, typename S>
+class MappedStream : public Stream<T> {
+ public:
+  // After each batch, every key's state. This costs in proportion to all keys.
+  Stream<std::pair<K, S>> Snapshots() const {
+    return this->template Port<std::pair<K, S>>("Snapshots", 1);
+  }
+
+  // The last state of each key that has timed out, and is removed.
+  Stream<std::pair<K, S>> TimedOut() const {
+    return this->template Port<std::pair<K, S>>("TimedOut", 2);
+  }
+
+ private:
+  template <typename>
+  friend class Stream;
+  explicit MappedStream(const Stream<T>& rows) : Stream<T>(rows) {}
+};
+
 }  // namespace weir
+
+#include "weir/internal/stream_inl.h"  // IWYU pragma: export
 
 #endif  // WEIR_STREAM_H_

@@ -17,6 +17,7 @@
 #include "weir/file_sink.h"      // IWYU pragma: export
 #include "weir/kafka_options.h"  // IWYU pragma: export
 #include "weir/kafka_sink.h"     // IWYU pragma: export
+#include "weir/lookup.h"         // IWYU pragma: export
 #include "weir/receiver.h"       // IWYU pragma: export
 #include "weir/record.h"         // IWYU pragma: export
 #include "weir/stream.h"         // IWYU pragma: export

@@ -45,6 +45,9 @@ struct BatchReport {
   absl::Duration scheduling_delay;  // From the tick to the launch of the first task.
   absl::Duration processing_time;   // From there to the end of the last task.
   std::vector<InputReport> inputs;
+  std::optional<absl::Time> watermark{};  // Event-time windows that end by this are closed.
+  int64_t late_rows = 0;                  // Those that WithEventTime() turned away.
+  int64_t lost_offsets = 0;               // Those that --on_data_loss=skip went past.
 };
 
 }  // namespace weir

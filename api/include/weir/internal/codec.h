@@ -217,6 +217,12 @@ struct Codec<Record> : CodecFacts<true, true> {
   static Record Decode(ByteReader& in);
 };
 
+template <typename T>
+T Decode(std::string_view bytes) {
+  ByteReader in(bytes);
+  return Codec<T>::Decode(in);
+}
+
 // The bytes that identify a key. A string is its own; other types are encoded into `scratch`.
 template <typename K>
 std::string_view KeyBytes(const K& key, std::string& scratch) {
@@ -237,8 +243,7 @@ K KeyFromBytes(std::string_view bytes) {
   if constexpr (StringLike<K>) {
     return K(bytes);
   } else {
-    ByteReader in(bytes);
-    return Codec<K>::Decode(in);
+    return Decode<K>(bytes);
   }
 }
 

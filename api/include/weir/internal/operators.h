@@ -3,7 +3,10 @@
 #ifndef WEIR_INTERNAL_OPERATORS_H_
 #define WEIR_INTERNAL_OPERATORS_H_
 
+#include <algorithm>
+#include <compare>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,6 +17,7 @@
 #include "weir/internal/codec.h"
 #include "weir/internal/format.h"
 #include "weir/internal/graph.h"
+#include "weir/internal/traits.h"
 
 namespace weir::internal {
 
@@ -108,6 +112,45 @@ class HeadOperator final : public Consumer<T> {
  private:
   Downstream<std::string> out_;
   int64_t left_;
+};
+
+// Passes on the `k` rows of a partition that score highest, best first. Ties go by the rows' bytes,
+// so the result does not depend on how they were partitioned.
+template <typename T, typename Fn>
+class TopOperator final : public Consumer<T> {
+ public:
+  TopOperator(const Wiring& wiring, size_t k, const Fn& score)
+      : out_(wiring.children), k_(k), score_(score) {}
+
+  void operator()(const T& row) override {
+    Entry entry(std::invoke(score_, row), std::string());
+    if (heap_.size() == k_ && std::weak_order(entry.first, heap_.front().first) < 0) return;
+    Codec<T>::Encode(row, entry.second);
+    heap_.push_back(std::move(entry));
+    std::ranges::push_heap(heap_, Better);
+    if (heap_.size() <= k_) return;
+    std::ranges::pop_heap(heap_, Better);
+    heap_.pop_back();
+  }
+
+  void EndPartition(const PartitionContext& /*partition*/) override {
+    std::ranges::sort_heap(heap_, Better);
+    for (const Entry& entry : heap_) out_.Emit(Decode<T>(entry.second));
+    heap_.clear();
+  }
+
+ private:
+  using Entry = std::pair<Owned<ResultOf<Fn, T>>, std::string>;
+
+  static bool Better(const Entry& a, const Entry& b) {
+    const std::weak_ordering order = std::weak_order(a.first, b.first);
+    return order == 0 ? a.second < b.second : order > 0;
+  }
+
+  Downstream<T> out_;
+  size_t k_;
+  const Fn& score_;
+  std::vector<Entry> heap_;  // The worst is in front.
 };
 
 template <typename T>

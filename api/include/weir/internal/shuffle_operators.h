@@ -4,6 +4,7 @@
 #ifndef WEIR_INTERNAL_SHUFFLE_OPERATORS_H_
 #define WEIR_INTERNAL_SHUFFLE_OPERATORS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -18,12 +19,38 @@
 
 namespace weir::internal {
 
-template <typename V>
-void AppendKeyed(std::string_view key, const V& value, std::span<std::string> buckets) {
-  std::string& bucket = buckets[PartitionOfKey(key, buckets.size())];
-  AppendSized(key, bucket);
-  Codec<V>::Encode(value, bucket);
-}
+// The writing end of a shuffle. It hands each bucket over a piece at a time, so that the executor
+// can spill it.
+class BucketWriter {
+ public:
+  explicit BucketWriter(const Wiring& wiring)
+      : task_(wiring.task),
+        node_(wiring.node),
+        buckets_(task_.Buckets(node_)),
+        piece_bytes_(std::max<size_t>((4 << 20) / buckets_.size(), 16 << 10)) {}
+
+  size_t size() const { return buckets_.size(); }
+
+  template <typename T>
+  void Append(size_t partition, const T& row) {
+    Codec<T>::Encode(row, buckets_[partition]);
+    if (buckets_[partition].size() >= piece_bytes_) task_.Flush(node_, partition);
+  }
+
+  template <typename... V>
+  void AppendKeyed(std::string_view key, const V&... values) {
+    const size_t partition = PartitionOfKey(key, size());
+    AppendSized(key, buckets_[partition]);
+    (Codec<V>::Encode(values, buckets_[partition]), ...);
+    if (buckets_[partition].size() >= piece_bytes_) task_.Flush(node_, partition);
+  }
+
+ private:
+  TaskServices& task_;
+  NodeId node_;
+  std::span<std::string> buckets_;
+  size_t piece_bytes_;
+};
 
 // Decodes each bucket as rows of type Stored, which stay valid until the task ends.
 template <typename Stored, typename Derived>
@@ -44,31 +71,21 @@ class BucketReader : public Consumer<std::string_view> {
   TaskServices& task_;
 };
 
-// Deals rows out in turn.
+// Deals rows out in turn. Each task starts at another partition, or the first would get the most.
 template <typename T>
 class RoundRobinWriter final : public Consumer<T> {
  public:
-  explicit RoundRobinWriter(const Wiring& wiring) : buckets_(wiring.task.Buckets(wiring.node)) {}
+  explicit RoundRobinWriter(const Wiring& wiring)
+      : buckets_(wiring), next_(wiring.task.Turn() % buckets_.size()) {}
 
   void operator()(const T& row) override {
-    Codec<T>::Encode(row, buckets_[next_]);
+    buckets_.Append(next_, row);
     if (++next_ == buckets_.size()) next_ = 0;
   }
 
-  void EndPartition(const PartitionContext& partition) override {
-    turn_ = static_cast<size_t>(partition.batch.id.value() + partition.index);
-  }
-
-  // Otherwise every task's first row would go to the first partition.
-  void Finish() override {
-    std::ranges::rotate(buckets_,
-                        buckets_.begin() + static_cast<ptrdiff_t>(turn_ % buckets_.size()));
-  }
-
  private:
-  std::span<std::string> buckets_;
-  size_t next_ = 0;
-  size_t turn_ = 0;
+  BucketWriter buckets_;
+  size_t next_;
 };
 
 template <typename T>
@@ -88,6 +105,9 @@ class Combiner {
  public:
   explicit Combiner(const Fn& fn) : fn_(fn) {}
 
+  // Whether a writer should pass on what it has, to bound its memory.
+  bool full() const { return keys_.size() >= 1 << 20; }
+
   void Add(std::string_view key, const V& value) {
     const size_t number = keys_.Intern(key);
     if (number == totals_.size()) {
@@ -100,6 +120,8 @@ class Combiner {
   template <typename Visit>
   void Drain(const Visit& visit) {
     for (size_t i = 0; i < totals_.size(); ++i) visit(keys_.key(i), std::move(totals_[i].value));
+    keys_ = KeyIndex();
+    totals_.clear();
   }
 
  private:
@@ -116,19 +138,20 @@ class Combiner {
 template <typename T, typename Split, typename V, typename Fn>
 class CombiningWriter final : public Consumer<T> {
  public:
-  CombiningWriter(const Wiring& wiring, const Fn& fn)
-      : buckets_(wiring.task.Buckets(wiring.node)), combiner_(fn) {}
+  CombiningWriter(const Wiring& wiring, const Fn& fn) : buckets_(wiring), combiner_(fn) {}
 
   void operator()(const T& row) override {
     combiner_.Add(KeyBytes(Split::Key(row), scratch_), Split::Value(row));
+    if (combiner_.full()) [[unlikely]]
+      Finish();
   }
 
   void Finish() override {
-    combiner_.Drain([this](std::string_view key, const V& v) { AppendKeyed(key, v, buckets_); });
+    combiner_.Drain([this](std::string_view key, const V& v) { buckets_.AppendKeyed(key, v); });
   }
 
  private:
-  std::span<std::string> buckets_;
+  BucketWriter buckets_;
   Combiner<V, Fn> combiner_;
   std::string scratch_;
 };
@@ -166,15 +189,28 @@ class CombiningReader final
 template <typename K, typename V>
 class GroupingWriter final : public Consumer<std::pair<K, V>> {
  public:
-  explicit GroupingWriter(const Wiring& wiring) : buckets_(wiring.task.Buckets(wiring.node)) {}
+  explicit GroupingWriter(const Wiring& wiring) : buckets_(wiring) {}
 
   void operator()(const std::pair<K, V>& row) override {
-    AppendKeyed(KeyBytes(row.first, scratch_), row.second, buckets_);
+    buckets_.AppendKeyed(KeyBytes(row.first, scratch_), row.second);
   }
 
  private:
-  std::span<std::string> buckets_;
+  BucketWriter buckets_;
   std::string scratch_;
+};
+
+// The values of each key, in the order they came.
+template <typename V>
+struct Groups {
+  void Add(std::string_view key, V value) {
+    const size_t number = keys.Intern(key);
+    if (number == values.size()) values.emplace_back();
+    values[number].push_back(std::move(value));
+  }
+
+  KeyIndex keys;
+  std::vector<std::vector<V>> values;
 };
 
 template <typename K, typename V>
@@ -184,22 +220,17 @@ class GroupingReader final
   explicit GroupingReader(const Wiring& wiring)
       : GroupingReader::BucketReader(wiring), out_(wiring.children) {}
 
-  void Add(std::pair<std::string_view, V> row) {
-    const size_t number = keys_.Intern(row.first);
-    if (number == groups_.size()) groups_.emplace_back();
-    groups_[number].push_back(std::move(row.second));
-  }
+  void Add(std::pair<std::string_view, V> row) { groups_.Add(row.first, std::move(row.second)); }
 
   void EndPartition(const PartitionContext& /*partition*/) override {
-    for (size_t i = 0; i < groups_.size(); ++i) {
-      out_.Emit({KeyFromBytes<K>(keys_.key(i)), std::move(groups_[i])});
+    for (size_t i = 0; i < groups_.values.size(); ++i) {
+      out_.Emit({KeyFromBytes<K>(groups_.keys.key(i)), std::move(groups_.values[i])});
     }
   }
 
  private:
   Downstream<std::pair<K, std::vector<V>>> out_;
-  KeyIndex keys_;
-  std::vector<std::vector<V>> groups_;
+  Groups<V> groups_;
 };
 
 }  // namespace weir::internal

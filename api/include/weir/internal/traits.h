@@ -5,6 +5,8 @@
 
 #include <functional>
 #include <ranges>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -13,7 +15,7 @@
 namespace weir::internal {
 
 // Stands for a row type that the job did not spell out.
-struct Deduce;
+struct Deduce {};
 
 template <typename Fn, typename T>
 using ResultOf = std::remove_cvref_t<std::invoke_result_t<const Fn&, const T&>>;
@@ -31,6 +33,21 @@ struct Emitted {
 template <typename Fn>
 struct Emitted<Deduce, Fn> {
   using Type = decltype(EmittedBy(std::function(std::declval<Fn>())));
+};
+
+template <typename T>
+using Owned = std::conditional_t<std::is_same_v<T, std::string_view>, std::string, T>;
+
+// The members of a pair. For other rows they name nothing, and no keyed operator is offered.
+template <typename T>
+struct Keyed {
+  using Key = Deduce;
+  using Value = Deduce;
+};
+template <typename K, typename V>
+struct Keyed<std::pair<K, V>> {
+  using Key = K;
+  using Value = V;
 };
 
 template <typename T>

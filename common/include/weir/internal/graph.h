@@ -3,9 +3,13 @@
 #ifndef WEIR_INTERNAL_GRAPH_H_
 #define WEIR_INTERNAL_GRAPH_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +19,8 @@
 #include "absl/status/statusor.h"
 #include "weir/batch.h"
 #include "weir/emitter.h"
+#include "weir/event_time.h"
+#include "weir/internal/state_table.h"
 #include "weir/kafka_options.h"
 #include "weir/receiver.h"
 #include "weir/sink.h"
@@ -38,6 +44,27 @@ class Operator {
 template <typename T>
 class Consumer : public Operator, public Emitter<T> {};
 
+inline constexpr int64_t kNoTime = std::numeric_limits<int64_t>::min();
+
+// What a batch's plan says about time, in milliseconds since the Unix epoch.
+struct BatchTimes {
+  // The batch takes the windows' clock through (since, until].
+  int64_t since = 0;
+  int64_t until = 0;
+  // Rows from before the first are late, and windows that end by the second are closed.
+  int64_t last_watermark = kNoTime;
+  int64_t watermark = kNoTime;
+  bool close_windows = false;
+};
+
+// What the operators of one task share about event time.
+struct EventClock {
+  int64_t row_time = kNoTime;  // Of the row that is passing through.
+  // Both cover the partition so far.
+  int64_t latest = kNoTime;
+  int64_t late_rows = 0;
+};
+
 // What the executor offers to the operators of a task.
 class TaskServices {
  public:
@@ -50,6 +77,18 @@ class TaskServices {
   // The buffers of a kShuffleWrite node, one for each partition of the shuffle.
   virtual std::span<std::string> Buckets(NodeId node) = 0;
 
+  // Takes the whole rows that one of those holds, and leaves it empty.
+  virtual void Flush(NodeId node, size_t partition) = 0;
+
+  // Differs between the tasks of a stage and between batches, and is the same in a replay.
+  virtual size_t Turn() const = 0;
+
+  virtual const BatchTimes& times() const = 0;
+  virtual EventClock& event_clock() = 0;
+
+  // This lane of the stage's state, if its root has a name.
+  virtual StateTable& state() = 0;
+
   // Begins the batch on a kSink node's lane. Null if rows are to be dropped, because the lane
   // already holds this batch or the task has failed.
   virtual LaneWriter* BeginWrite(NodeId node) = 0;
@@ -61,7 +100,9 @@ class TaskServices {
 struct Wiring {
   TaskServices& task;
   NodeId node;
-  std::span<Operator* const> children;  // Each is a Consumer of the node's row type.
+  std::span<Operator* const> children;                      // Each consumes the node's row type.
+  std::array<std::span<Operator* const>, 2> side_children;  // Those of ports 1 and 2.
+  int64_t slide_ms;
 };
 
 // Gives each row to all of a node's children, and costs nothing when there is one.
@@ -78,6 +119,7 @@ class Downstream final : private Emitter<T> {
 
   Emitter<T>& emitter() const { return *target_; }
   void Emit(const T& row) const { (*target_)(row); }
+  bool empty() const { return children_.empty(); }
 
  private:
   void operator()(const T& row) override {
@@ -100,8 +142,13 @@ enum class NodeKind : uint8_t {
 struct Node {
   NodeKind kind = NodeKind::kTransform;
   std::string verb{};  // "Map", for messages.
-  std::string name{};  // An input's or output's stable name.
+  std::string name{};  // The stable name of an input, an output, or a kShuffleRead's state.
   std::vector<NodeId> parents{};
+  size_t port = 0;  // Which of its parent's outputs it takes.
+  // It has rows only in batches that pass a multiple of this, or with zero in any.
+  int64_t slide_ms = 0;
+  // Whether EventClock::row_time is set as it emits.
+  bool timed = false;
   std::function<std::unique_ptr<Operator>(const Wiring&)> make{};
 
   // kInput. It reads Kafka unless it has a receiver of its own, and in direct mode has no
@@ -109,6 +156,12 @@ struct Node {
   KafkaOptions kafka{};
   std::shared_ptr<const Receiver> receiver{};
   int receivers = 0;
+
+  // kShuffleRead with a name. For each part of its state, the type.
+  std::map<std::string, std::string> state_type{};
+
+  // The kTransform that gives rows their times.
+  std::optional<EventTimeOptions> event_time{};
 
   // kShuffleWrite. Zero partitions means one for each lane.
   int partitions = 0;
@@ -120,6 +173,7 @@ struct Node {
 };
 
 struct Graph {
+  int64_t batch_interval_ms = 1;
   std::vector<Node> nodes;
   std::vector<std::function<void(const BatchReport&)>> listeners;
 };

@@ -1,0 +1,223 @@
+// How Stream's joins and stateful operators are put together. Only weir/stream.h includes this.
+
+#ifndef WEIR_INTERNAL_STREAM_INL_H_
+#define WEIR_INTERNAL_STREAM_INL_H_
+
+#include "weir/internal/event_time_operators.h"
+#include "weir/internal/state_operators.h"
+#include "weir/internal/state_type.h"
+#include "weir/internal/window_operators.h"
+
+namespace weir {
+
+template <typename T>
+template <typename W>
+auto Stream<T>::Cogroup(const Stream<std::pair<K, W>>& other) const
+    -> With<std::pair<std::vector<V>, std::vector<W>>> {
+  using Either = std::pair<std::optional<V>, std::optional<W>>;
+  return MapValues([](const V& left) { return Either(internal::Alias(left), std::nullopt); })
+      .Union(other.MapValues(
+          [](const W& right) { return Either(std::nullopt, internal::Alias(right)); }))
+      .GroupByKey()
+      .MapValues([](const std::vector<Either>& values) {
+        std::pair<std::vector<V>, std::vector<W>> sides;
+        for (const auto& [left, right] : values) {
+          left ? sides.first.push_back(internal::Alias(*left))
+               : sides.second.push_back(internal::Alias(*right));
+        }
+        return sides;
+      });
+}
+
+// A side may be missing if its type here is not its own, but an optional of that.
+template <typename T>
+template <typename Left, typename Right, typename W>
+auto Stream<T>::JoinWith(const Stream<std::pair<K, W>>& other) const
+    -> With<std::pair<Left, Right>> {
+  using Row = std::pair<K, std::pair<Left, Right>>;
+  return Cogroup(other).template Rows<Row>("Join", [](const auto& group, Emitter<Row>& emit) {
+    using internal::Alias;
+    const auto& [lefts, rights] = group.second;
+    const auto match = [&](Left left, Right right) {
+      emit(Row(Alias(group.first), std::pair<Left, Right>(std::move(left), std::move(right))));
+    };
+    for (const V& left : lefts) {
+      for (const W& right : rights) match(Left(Alias(left)), Right(Alias(right)));
+      if constexpr (!std::same_as<Right, W>) {
+        if (rights.empty()) match(Left(Alias(left)), Right());
+      }
+    }
+    if constexpr (!std::same_as<Left, V>) {
+      if (!lefts.empty()) return;
+      for (const W& right : rights) match(Left(), Right(Alias(right)));
+    }
+  });
+}
+
+template <typename T>
+template <typename Fn>
+Stream<T> Stream<T>::RunningReduceByKey(std::string name, Fn fn) const
+  requires internal::Pair<T>
+{
+  RequireOwned<V>();
+  return IntoState<T, internal::CombiningWriter<T, internal::SplitPair, V, Fn>>(
+             "RunningReduceByKey", fn)
+      .template FromState<internal::RunningReducer<K, V, Fn>>(
+          {.name = std::move(name), .state_type = internal::StateType<K, V>("a value by key")}, fn);
+}
+
+template <typename T>
+template <typename S, typename Fn>
+auto Stream<T>::MapWithState(std::string name, Fn fn,
+                             StateOptions<internal::Owned<K>, S> options) const
+  requires internal::Pair<T>
+{
+  RequireOwned<S>();
+  if (options.timeout != absl::InfiniteDuration()) {
+    internal::WholeMilliseconds("a state's timeout", options.timeout);
+  }
+  using U =
+      std::remove_cvref_t<std::invoke_result_t<const Fn&, const K&, const V&, std::optional<S>&>>;
+  return MappedStream<U, K, S>(
+      IntoState<U, internal::GroupingWriter<K, V>>("MapWithState")
+          .template FromState<internal::StateMapper<K, V, S, U, Fn>>(
+              {.name = std::move(name), .state_type = internal::StateType<K, S>("a value by key")},
+              std::move(fn), std::move(options)));
+}
+
+template <typename T>
+template <typename S, typename Fn>
+auto Stream<T>::UpdateStateByKey(std::string name, Fn fn) const -> With<S>
+  requires internal::Pair<T>
+{
+  RequireOwned<S>();
+  return IntoState<std::pair<K, S>, internal::GroupingWriter<K, V>>("UpdateStateByKey")
+      .template FromState<internal::StateUpdater<K, V, S, Fn>>(
+          {.name = std::move(name), .state_type = internal::StateType<K, S>("a value by key")},
+          std::move(fn));
+}
+
+template <typename T>
+Stream<T> Stream<T>::Window(std::string name, BatchWindow window) const {
+  const internal::WindowShape shape = internal::ShapeOf(*graph_, node_, window);
+  return IntoState<T, internal::PartitionWriter<T>>("Window")
+      .template FromState<internal::RowWindow<T>>(
+          {.name = std::move(name),
+           .slide_ms = shape.slide,
+           .state_type = internal::StateType<int32_t, T>("a window of rows, " + shape.Describe())},
+          shape);
+}
+
+template <typename T>
+template <typename Split, typename Key, typename Total, typename Fn, typename Inverse>
+Stream<std::pair<Key, Total>> Stream<T>::SlideWithInverse(const char* verb, std::string name,
+                                                          BatchWindow window, Fn fn,
+                                                          Inverse inverse,
+                                                          ExpiredKeys expired) const {
+  RequireOwned<Total>();
+  const internal::WindowShape shape = internal::ShapeOf(*graph_, node_, window);
+  return IntoState<std::pair<Key, Total>, internal::CombiningWriter<T, Split, Total, Fn>>(verb, fn)
+      .template FromState<internal::InverseWindow<Key, Total, Fn, Inverse>>(
+          {.name = std::move(name),
+           .slide_ms = shape.slide,
+           .state_type =
+               internal::StateType<Key, Total>("a window with an inverse, " + shape.Describe())},
+          shape, fn, std::move(inverse), expired);
+}
+
+template <typename T>
+Stream<int64_t> Stream<T>::CountByWindow(std::string name, BatchWindow window) const {
+  return SlideWithInverse<internal::SplitForTotal, bool, int64_t>(
+             "CountByWindow", std::move(name), window, std::plus<int64_t>(), std::minus<int64_t>(),
+             ExpiredKeys::kKeep)
+      .Map(&std::pair<bool, int64_t>::second);
+}
+
+template <typename T>
+Stream<std::pair<T, int64_t>> Stream<T>::CountByValueAndWindow(std::string name,
+                                                               BatchWindow window) const {
+  return SlideWithInverse<internal::SplitForCount, T, int64_t>(
+      "CountByValueAndWindow", std::move(name), window, std::plus<int64_t>(), std::minus<int64_t>(),
+      ExpiredKeys::kDrop);
+}
+
+template <typename T>
+template <typename Fn>
+Stream<T> Stream<T>::ReduceByKeyAndWindow(std::string name, BatchWindow window, Fn fn) const
+  requires internal::Pair<T>
+{
+  RequireOwned<V>();
+  const internal::WindowShape shape = internal::ShapeOf(*graph_, node_, window);
+  return IntoState<T, internal::CombiningWriter<T, internal::SplitPair, V, Fn>>(
+             "ReduceByKeyAndWindow", fn)
+      .template FromState<internal::PaneWindow<K, V, Fn>>(
+          {.name = std::move(name),
+           .slide_ms = shape.slide,
+           .state_type = internal::StateType<K, V>("a window of totals, " + shape.Describe())},
+          shape, fn);
+}
+
+template <typename T>
+template <typename Fn, typename Inverse>
+Stream<T> Stream<T>::ReduceByKeyAndWindow(std::string name, BatchWindow window, Fn fn,
+                                          Inverse inverse, ExpiredKeys expired) const
+  requires internal::Pair<T>
+{
+  return SlideWithInverse<internal::SplitPair, K, V>(
+      "ReduceByKeyAndWindow", std::move(name), window, std::move(fn), std::move(inverse), expired);
+}
+
+template <typename T>
+template <typename Fn>
+TimedStream<T> Stream<T>::WithEventTime(Fn fn, EventTimeOptions options) const {
+  internal::WholeMilliseconds("max_delay", options.max_delay, 0);
+  internal::WholeMilliseconds("max_ahead", options.max_ahead, 0);
+  if (options.idle_after != absl::InfiniteDuration()) {
+    internal::WholeMilliseconds("idle_after", options.idle_after);
+  }
+  return TimedStream<T>(Add<T, internal::Stamper<T, Fn>>(
+      {.verb = "WithEventTime", .timed = true, .event_time = options}, std::move(fn), options));
+}
+
+template <typename T>
+template <typename Windows, typename Fn>
+auto Stream<T>::ReduceByEventTime(std::string name, Windows windows, Fn fn) const
+    -> With<Windowed<V>>
+  requires internal::Pair<T>
+{
+  RequireOwned<V>();
+  constexpr const char* kVerb = "ReduceByEventTime";
+  internal::RequireEventTime(kVerb, node());
+  using Row = std::pair<K, Windowed<V>>;
+  internal::Node read{.name = std::move(name), .timed = true};
+  if constexpr (std::same_as<Windows, Sessions>) {
+    const int64_t gap = internal::WholeMilliseconds("a session's gap", windows.gap);
+    read.state_type =
+        internal::StateType<K, V>("sessions with a gap of " + std::to_string(gap) + " ms");
+    return IntoState<Row, internal::TimedWriter<K, V>>(kVerb)
+        .template FromState<internal::SessionReducer<K, V, Fn>>(std::move(read), gap,
+                                                                std::move(fn));
+  } else {
+    const internal::WindowShape shape = internal::ShapeOf(windows);
+    read.state_type = internal::StateType<K, V>("event-time windows, " + shape.Describe());
+    return IntoState<Row, internal::PaneWriter<K, V, Fn>>(kVerb, shape, fn)
+        .template FromState<internal::SlidingReducer<K, V, Fn>>(std::move(read), shape, fn);
+  }
+}
+
+template <typename T>
+Stream<T> Stream<T>::DeduplicateByKey(std::string name, absl::Duration within) const
+  requires internal::Pair<T>
+{
+  internal::RequireEventTime("DeduplicateByKey", node());
+  return IntoState<T, internal::TimedWriter<K, V>>("DeduplicateByKey")
+      .template FromState<internal::Deduplicator<K, V>>(
+          {.name = std::move(name),
+           .timed = true,
+           .state_type = internal::StateType<K, std::vector<int64_t>>("deduplication")},
+          internal::WholeMilliseconds("DeduplicateByKey's bound", within));
+}
+
+}  // namespace weir
+
+#endif  // WEIR_INTERNAL_STREAM_INL_H_

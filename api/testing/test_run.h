@@ -1,0 +1,82 @@
+#ifndef WEIR_API_TESTING_TEST_RUN_H_
+#define WEIR_API_TESTING_TEST_RUN_H_
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "api/testing/memory_executors.h"
+#include "api/testing/memory_topics.h"
+#include "driver/checkpoint/checkpoint.h"
+#include "driver/coordinator.h"
+#include "driver/listener_bus.h"
+#include "weir/testing.h"
+
+namespace weir::test_kit {
+
+// What outlasts a run.
+struct Surroundings {
+  Path folder;
+  MemoryTopics topics;
+  absl::Time now;
+  std::string printed;
+};
+
+// A shell around the Coordinator, as the driver is, with a test's clock. Destroying it is a crash,
+// and after an error that is all it is good for. For one thread.
+class TestRun {
+ public:
+  // `surroundings` must outlive it.
+  static absl::StatusOr<std::unique_ptr<TestRun>> Start(Surroundings& surroundings,
+                                                        const std::function<void(Job&)>& build,
+                                                        const TestOptions& options);
+
+  const Topology& topology() const { return *topology_; }
+
+  // Without `commit`, fails with Cancelled where it would have committed.
+  absl::StatusOr<BatchReport> RunBatch(bool commit);
+  absl::Status Stop();
+  absl::Status KillExecutor();
+  absl::Status Rescale(int executors);
+
+ private:
+  explicit TestRun(Surroundings& surroundings) : around_(surroundings) {}
+
+  absl::Status Define(const std::function<void(Job&)>& build, const TestOptions& options);
+  absl::StatusOr<driver::JobState> OpenCheckpoint();
+  absl::Status Settle(const std::function<bool()>& done);
+
+  absl::Status Do(const driver::command::QueryInputs& query);
+  absl::Status Do(const driver::command::Append& append);
+  absl::Status Do(const driver::command::Send& send);
+  absl::Status Do(const driver::command::Dismiss& dismiss);
+  static absl::Status Do(const driver::command::TrimBlockLog& trim);
+  absl::Status Do(const driver::command::TrimState& trim) const;
+  absl::Status Do(const driver::command::Publish& publish);
+  absl::Status Do(const driver::command::Exit& exit);
+
+  Surroundings& around_;
+  JobDefinition job_;
+  int partitions_ = 0;
+  std::optional<Topology> topology_;
+  std::unique_ptr<driver::Directory> directory_;
+  std::optional<driver::Checkpoint> checkpoint_;
+  std::optional<driver::RateController> controller_;
+  std::optional<driver::Coordinator> coordinator_;
+  driver::ListenerBus bus_;
+  std::optional<MemoryExecutors> executors_;
+  std::deque<driver::ExecutorId> staying_;  // Oldest first.
+
+  absl::Time tick_;
+  bool commit_ = true;
+  std::optional<BatchReport> report_;
+  bool exited_ = false;
+};
+
+}  // namespace weir::test_kit
+
+#endif  // WEIR_API_TESTING_TEST_RUN_H_

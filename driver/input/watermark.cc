@@ -1,0 +1,107 @@
+#include "driver/input/watermark.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+
+namespace weir::driver {
+namespace {
+
+using internal::kNoTime;
+
+std::map<SourceId, const EventTimeOptions*> TimedSources(const Topology& topology,
+                                                         const InputView& view) {
+  std::map<SourceId, const EventTimeOptions*> sources;
+  for (const Stage& stage : topology.stages()) {
+    if (!stage.event_time) continue;
+    for (const auto& [id, partition] : view) {
+      if (id.input == stage.input) sources[id] = &*stage.event_time;
+    }
+    const Node& input = topology.node(stage.nodes.front());
+    for (int index = 0; input.receiver != nullptr && index < input.receivers; ++index) {
+      sources[{input.name, {"", PartitionId(index)}}] = &*stage.event_time;
+    }
+  }
+  return sources;
+}
+
+// The sources that may have more to read once the plan has run.
+std::set<SourceId> WithBacklog(const JobState& state, const InputView& view,
+                               const proto::BatchPlan& plan) {
+  std::map<SourceId, Offset> reached;
+  for (const auto& [id, partition] : view) reached[id] = partition.start;
+  for (const auto& [id, position] : state.positions()) reached[id] = Offset(position.offset());
+  std::map<SourceId, int> unplanned;
+  for (const proto::Slice& slice : state.received()) ++unplanned[IdOf(slice.source())];
+  for (const proto::Slice& slice : plan.slices()) {
+    reached[IdOf(slice.source())] = Offset(slice.until());
+    --unplanned[IdOf(slice.source())];
+  }
+  std::set<SourceId> sources;
+  for (const auto& [id, partition] : view) {
+    if (!partition.end || reached[id] < *partition.end) sources.insert(id);
+  }
+  for (const auto& [id, slices] : unplanned) {
+    if (slices > 0) sources.insert(id);
+  }
+  return sources;
+}
+
+}  // namespace
+
+void SetWatermark(const Topology& topology, const JobState& state, const InputView& view,
+                  bool drain, proto::BatchPlan& plan) {
+  const auto sources = TimedSources(topology, view);
+  const std::set<SourceId> backlog =
+      sources.empty() ? std::set<SourceId>() : WithBacklog(state, view, plan);
+  std::optional<int64_t> slowest_active;
+  int64_t fastest = kNoTime;
+  for (const auto& [id, options] : sources) {
+    const auto found = state.progress().find(id);
+    const proto::Progress* progress = found == state.progress().end() ? nullptr : &found->second;
+    const bool has_time = progress != nullptr && progress->has_event_time_ms();
+    const int64_t passed =
+        has_time ? progress->event_time_ms() - absl::ToInt64Milliseconds(options->max_delay)
+                 : kNoTime;
+    // Measured to the batch before, so that the time when the job was down is nobody's silence.
+    const bool silent =
+        (drain && !has_time) ||
+        (progress != nullptr &&
+         absl::Milliseconds(plan.since_ms() - progress->active_ms()) >= options->idle_after);
+    fastest = std::max(fastest, passed);
+    if (silent && !backlog.contains(id)) continue;
+    slowest_active = std::min(slowest_active.value_or(passed), passed);
+  }
+  const int64_t last = state.watermark_ms().value_or(kNoTime);
+  const int64_t next = std::max(last, slowest_active.value_or(fastest));
+  if (last != kNoTime) plan.set_last_watermark_ms(last);
+  if (next != kNoTime) plan.set_watermark_ms(next);
+}
+
+void AddProgress(const Topology& topology, const JobState& state, const InputView& view,
+                 std::span<const proto::SliceResult* const> results, proto::LogEntry& commit) {
+  const proto::BatchPlan& plan = *state.unfinished();
+  std::map<SourceId, int64_t> latest;
+  for (const auto& [id, options] : TimedSources(topology, view)) {
+    if (!state.progress().contains(id)) latest[id] = kNoTime;
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] == nullptr || !results[i]->has_event_time_ms()) continue;
+    const SourceId id = IdOf(plan.slices(static_cast<int>(i)).source());
+    int64_t& time = latest.try_emplace(id, kNoTime).first->second;
+    time = std::max(time, results[i]->event_time_ms());
+  }
+  for (auto& [id, time] : latest) {
+    const auto before = state.progress().find(id);
+    if (before != state.progress().end() && before->second.has_event_time_ms()) {
+      time = std::max(time, before->second.event_time_ms());
+    }
+    proto::Progress& progress = *commit.add_progress();
+    *progress.mutable_source() = SourceOf(id);
+    progress.set_active_ms(ClockAfter(plan));
+    if (time != kNoTime) progress.set_event_time_ms(time);
+  }
+}
+
+}  // namespace weir::driver

@@ -1,0 +1,29 @@
+// The job's watermark: the event time that every partition has passed.
+//
+// Each partition's progress is stored with the commits, and the watermark with the plans. So a
+// batch closes the same windows whenever it runs, and a restart forgets nothing.
+
+#ifndef WEIR_DRIVER_INPUT_WATERMARK_H_
+#define WEIR_DRIVER_INPUT_WATERMARK_H_
+
+#include <span>
+
+#include "common/topology.h"
+#include "driver/checkpoint/job_state.h"
+#include "driver/input/partition_view.h"
+#include "proto/messages.pb.h"
+
+namespace weir::driver {
+
+// For a plan that has its slices and since_ms. With `drain`, a partition that has never had a row
+// is not waited for.
+void SetWatermark(const Topology& topology, const JobState& state, const InputView& view,
+                  bool drain, proto::BatchPlan& plan);
+
+// Adds to the commit of the unfinished batch what its slices say about their partitions.
+void AddProgress(const Topology& topology, const JobState& state, const InputView& view,
+                 std::span<const proto::SliceResult* const> results, proto::LogEntry& commit);
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_INPUT_WATERMARK_H_

@@ -1,0 +1,91 @@
+#ifndef WEIR_DRIVER_SCHEDULER_STATE_KEEPER_H_
+#define WEIR_DRIVER_SCHEDULER_STATE_KEEPER_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "driver/checkpoint/job_state.h"
+#include "driver/scheduler/scheduler.h"
+
+namespace weir::driver {
+
+// The driver's side of state: where each lane lives, when it is saved, and how it comes back. Like
+// the Coordinator that it is part of, it reads no clock and sends nothing.
+//
+// All lanes are always at the same batch. When an executor is lost with some, all go back to the
+// last snapshot and the committed batches since then are replayed. A lane moves only when there is
+// nothing to replay, by being loaded from the snapshot at its new home.
+class StateKeeper {
+ public:
+  using Leaving = std::set<ExecutorId>;
+  using Results = std::span<const proto::SliceResult* const>;
+
+  // The references must outlive it.
+  StateKeeper(Scheduler& scheduler, const JobState& state, Epoch epoch);
+
+  // The oldest committed batch that the lanes lack, or null.
+  const proto::BatchPlan* next_replay() const;
+  void OnReplayed(Results results);
+  // For the unfinished batch. Adds to its commit what a replay is to be checked against.
+  void OnFinished(Results results, proto::LogEntry& commit);
+
+  // Gives a home to each lane that has none. There must be an executor.
+  void Settle(const Leaving& leaving);
+  // Returns whether it had any lane, so that all have gone back. Call once the scheduler lacks it.
+  bool OnExecutorLost(ExecutorId id);
+  bool DependsOn(ExecutorId id) const;
+  proto::ToExecutor::Release ReleaseFor(ExecutorId id) const;
+
+  // These are for the time between batches.
+  bool has_unsaved_batches() const { return !state_.replays().empty(); }
+  bool SaveIsDue(const Leaving& leaving, absl::Time now);
+  // Starts a snapshot, unless one is under way. There must be nothing to replay.
+  std::map<ExecutorId, proto::Save> Save(absl::Time now);
+  // Whether the next batch has to wait for a snapshot.
+  bool HoldsBatches(const Leaving& leaving) const;
+  // Takes lanes from the executors that are leaving or have too many, if all is saved.
+  void Rebalance(const Leaving& leaving);
+
+  void OnSaved(const proto::SaveResult& result);
+  // The entry that makes a finished snapshot count.
+  std::optional<proto::LogEntry> TakeUnlogged();
+  // Tells, as of now, whether the state folder still needs a file.
+  std::function<bool(const std::string&)> FileFilter() const;
+
+  // An error once state is lost, or cannot be saved or brought back.
+  const absl::Status& status() const { return status_; }
+
+ private:
+  using Homes = std::vector<std::optional<ExecutorId>>;
+
+  Homes Balanced(const Leaving& leaving) const;
+  bool WantsToMove(const Leaving& leaving) const;
+  int64_t UnsavedSlices() const;
+  std::vector<proto::StateFile> FilesOf(const std::string& state, uint32_t lane) const;
+  void OnApplied();
+
+  Scheduler& scheduler_;
+  const JobState& state_;
+  const Epoch epoch_;
+  const bool durable_;
+  BatchId applied_;  // The last batch that the lanes have had.
+  int losses_ = 0;   // Since the last commit.
+
+  std::optional<absl::Time> last_save_;
+  int64_t files_named_ = 0;
+  std::optional<proto::LogEntry> saving_;
+  std::map<std::string, proto::StateFile*> unwritten_;  // They point into `saving_`.
+  absl::Status status_;
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_SCHEDULER_STATE_KEEPER_H_

@@ -1,0 +1,152 @@
+#include "executor/state/state_lane.h"
+
+#include <algorithm>
+#include <iterator>
+#include <ranges>
+
+#include "common/hash.h"
+
+namespace weir::executor {
+namespace {
+
+// A cell's share of its group's table, and of the timers if it has one.
+constexpr int64_t kTableBytes = 16;
+constexpr int64_t kTimerBytes = 24;
+
+int64_t BytesOf(const Cell& cell, bool has_timer) {
+  return cell.footprint() + kTableBytes + (has_timer ? kTimerBytes : 0);
+}
+
+void MoveAll(std::vector<Cell::Ptr>& from, std::vector<Cell::Ptr>& to) {
+  std::ranges::move(from, std::back_inserter(to));
+  from.clear();
+}
+
+}  // namespace
+
+struct StateLane::Limbo {
+  std::atomic<int> captures = 0;
+  Retired cells;
+};
+
+StateLane::StateLane(uint32_t first_group, uint32_t end_group, bool saved)
+    : first_group_(first_group),
+      saved_(saved),
+      groups_(end_group - first_group),
+      limbo_(std::make_shared<Limbo>()) {}
+
+StateLane::~StateLane() {
+  for (const Group& group : groups_) {
+    for (Cell* cell : group) limbo_->cells.emplace_back(cell);
+  }
+  MoveAll(retired_, limbo_->cells);
+  MoveAll(erasures_, limbo_->cells);
+}
+
+bool StateLane::Owns(std::string_view key) const {
+  return GroupOfKey(key) - first_group_ < groups_.size();
+}
+
+std::optional<StateCell> StateLane::Get(std::string_view key, int64_t slot) const {
+  const Group& group = groups_.at(GroupOfKey(key) - first_group_);
+  const auto found = group.find(CellId(key, slot));
+  if (found == group.end()) return std::nullopt;
+  return (*found)->Parse().cell;
+}
+
+// Takes the cell unless it is a removal, and returns the one that it replaces.
+Cell::Ptr StateLane::Install(Cell::Ptr& cell, const CellRecord& record) {
+  Group& group = groups_.at(GroupOfKey(record.cell.key) - first_group_);
+  Cell::Ptr old;
+  if (const auto found = group.find(CellId(record.cell.key, record.cell.slot));
+      found != group.end()) {
+    old.reset(*found);
+    const std::optional<int64_t> due = old->Parse().cell.due;
+    if (due) timers_.erase({*due, old.get()});
+    Count(-BytesOf(*old, due.has_value()));
+    if (record.erased) {
+      group.erase(found);
+    } else {
+      const_cast<Cell*&>(*found) = cell.get();  // It has the same id, and so the same place.
+    }
+  } else if (!record.erased) {
+    group.insert(cell.get());
+  }
+  if (record.erased) return old;
+  Count(BytesOf(*cell, record.cell.due.has_value()));
+  const Cell* installed = cell.release();
+  if (record.cell.due) timers_.emplace(*record.cell.due, installed);
+  return old;
+}
+
+void StateLane::Restore(std::string_view record, const CellRecord& parsed) {
+  if (!Owns(parsed.cell.key)) return;
+  Cell::Ptr cell = Cell::Make(record);
+  Install(cell, parsed);
+}
+
+void StateLane::Change(const CellRecord& record) {
+  scratch_.clear();
+  record.AppendTo(scratch_);
+  Cell::Ptr made = Cell::Make(scratch_);
+  Cell* const cell = made.get();
+  Cell::Ptr old = Install(made, record);
+  if (record.erased && old == nullptr) return;
+  steps_.push_back({old.get(), cell});
+
+  if (saved_) {
+    const bool listed =
+        old && old->change_index < changes_.size() && changes_[old->change_index] == old.get();
+    cell->change_index = listed ? old->change_index : static_cast<uint32_t>(changes_.size());
+    (listed ? changes_[cell->change_index] : changes_.emplace_back()) = cell;
+  }
+  if (made) (saved_ ? erasures_ : retired_).push_back(std::move(made));
+  if (old) retired_.push_back(std::move(old));
+}
+
+void StateLane::Begin(BatchId batch, bool is_new) {
+  if (std::exchange(batch_, batch) == batch) {
+    const std::vector<Step> steps = std::exchange(steps_, {});
+    for (const Step& step : steps | std::views::reverse) {
+      Change(step.before ? step.before->Parse() : CellRecord{step.after->Parse().cell, true});
+    }
+  }
+  is_new_ = is_new;
+  steps_.clear();
+  MoveAll(retired_, limbo_->cells);
+  if (limbo_->captures == 0) limbo_->cells.clear();
+}
+
+StateLane::Capture StateLane::TakeCapture(bool whole) {
+  std::vector<const Cell*> cells = std::exchange(changes_, {});
+  if (whole) {
+    cells.clear();
+    for (const Group& group : groups_) cells.insert(cells.end(), group.begin(), group.end());
+  }
+  MoveAll(erasures_, retired_);
+  ++limbo_->captures;
+  return {std::move(cells), {limbo_.get(), [limbo = limbo_](const void*) { --limbo->captures; }}};
+}
+
+void StateLane::ForEach(std::optional<int64_t> slot, const Visitor& visit) const {
+  std::vector<const Cell*> cells;
+  for (const Group& group : groups_) {
+    for (const Cell* cell : group) {
+      if (!slot || cell->id().second == *slot) cells.push_back(cell);
+    }
+  }
+  std::ranges::sort(cells, std::less(), &Cell::id);
+  for (const Cell* cell : cells) visit(cell->Parse().cell);
+}
+
+void StateLane::ForEachDue(int64_t time, const Visitor& visit) const {
+  std::vector<std::pair<int64_t, const Cell*>> due;
+  for (auto it = timers_.begin(); it != timers_.end() && it->first <= time; ++it) {
+    due.push_back(*it);
+  }
+  std::ranges::sort(due, std::less(),
+                    [](const auto& timer) { return std::pair(timer.first, timer.second->id()); });
+  for (const auto& [when, cell] : due) visit(cell->Parse().cell);
+}
+
+}  // namespace weir::executor

@@ -1,0 +1,97 @@
+#include "executor/state/state_store.h"
+
+#include <algorithm>
+
+#include "common/hash.h"
+#include "common/state_files.h"
+#include "common/status.h"
+#include "executor/state/state_file.h"
+
+namespace weir::executor {
+namespace {
+
+void Report(const Session& session, const std::string& file, const absl::StatusOr<uint64_t>& size) {
+  proto::ToDriver message;
+  message.mutable_saved()->set_file(file);
+  message.mutable_saved()->set_size(size.value_or(0));
+  message.mutable_saved()->set_error(ToText(size.status()));
+  if (absl::IsNotFound(size.status())) {
+    message.mutable_saved()->mutable_error()->append(
+        "; executors must share the --checkpoint folder with the driver");
+  }
+  session.link->Send(std::move(message));
+}
+
+}  // namespace
+
+StateStore::StateStore(const Settings& settings)
+    : settings_(settings), helper_([this] {
+        while (const auto chore = chores_.Pop()) (*chore)();
+      }) {}
+
+StateStore::~StateStore() { chores_.Close(); }
+
+std::shared_ptr<StateLane> StateStore::Use(const Session& session, const proto::Task& task) {
+  const MutexLock lock(mutex_);
+  const std::pair id(task.stage(), task.index());
+  if (!task.has_load()) return lanes_.contains(id) ? lanes_[id] : nullptr;
+  std::shared_ptr<StateLane>& lane = lanes_[id];
+  if (lane != nullptr) chores_.Push([old = std::move(lane)] {});
+  const uint32_t lanes = session.topology.lanes();
+  return lane = std::make_shared<StateLane>(FirstGroupOfLane(task.index(), lanes),
+                                            FirstGroupOfLane(task.index() + 1, lanes),
+                                            !settings_.checkpoint.empty());
+}
+
+absl::Status StateStore::Load(const proto::Task::Load& load, const std::atomic<bool>& cancelled,
+                              StateLane& lane) const {
+  const auto check = [&] {
+    return cancelled ? absl::CancelledError("the batch is over") : CheckRoom();
+  };
+  for (const proto::StateFile& file : load.files()) {
+    const Path path = StateFolderOf(settings_.checkpoint) / file.name();
+    WEIR_RETURN_IF_ERROR(ReadStateFile(path, file.size(), lane, check));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StateStore::CheckRoom() const {
+  const MutexLock lock(mutex_);
+  int64_t bytes = 0;
+  for (const auto& [id, lane] : lanes_) bytes += lane->bytes();
+  if (bytes <= settings_.state_mb << 20) return absl::OkStatus();
+  return Error(Code::kResourceExhausted,
+               "the state on this executor is over --state_mb={}; raise it, add executors, or let "
+               "keys time out",
+               settings_.state_mb);
+}
+
+void StateStore::Save(const std::shared_ptr<const Session>& session, const proto::Save& save) {
+  const MutexLock lock(mutex_);
+  for (const proto::Save::Lane& order : save.lanes()) {
+    const auto found = lanes_.find({order.stage(), order.index()});
+    if (found == lanes_.end()) {
+      Report(*session, order.file(), absl::InternalError("the executor does not have the lane"));
+      continue;
+    }
+    chores_.Push([session, path = StateFolderOf(settings_.checkpoint) / order.file(),
+                  capture = found->second->TakeCapture(order.whole())] {
+      Report(*session, path.filename(),
+             capture.cells.empty() ? uint64_t{0} : WriteStateFile(path, capture.cells));
+    });
+  }
+}
+
+void StateStore::Keep(const proto::ToExecutor::Release& release) {
+  const MutexLock lock(mutex_);
+  for (auto it = lanes_.begin(); it != lanes_.end();) {
+    if (std::ranges::binary_search(release.state_lanes(), it->first.second)) {
+      ++it;
+    } else {
+      chores_.Push([old = std::move(it->second)] {});
+      it = lanes_.erase(it);
+    }
+  }
+}
+
+}  // namespace weir::executor

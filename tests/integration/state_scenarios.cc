@@ -1,0 +1,40 @@
+#include "state_scenarios.h"
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/flags/flag.h"
+
+ABSL_FLAG(std::string, state_dir, "", "Write the results of stateful operators here.");
+
+using weir::Record;
+
+void WriteStates(const weir::Stream<Record>& records) {
+  const std::string folder = absl::GetFlag(FLAGS_state_dir);
+  if (folder.empty()) return;
+  const auto write = [&folder](const auto& rows, const std::string& name) {
+    rows.Write(name, weir::TextSink({.directory = folder + "/" + name}));
+  };
+  const auto ones = records
+                        .WithEventTime([](const Record& record) { return record.offset().value(); },
+                                       {.idle_after = absl::InfiniteDuration()})
+                        .Map([](const Record& record) {
+                          return std::pair(record.offset().value() % 97, int64_t{1});
+                        });
+  write(ones.RunningReduceByKey("running", std::plus<>()), "running");
+  const weir::Sliding windows{absl::Milliseconds(1000), absl::Milliseconds(500)};
+  write(ones.ReduceByEventTime("event", windows, std::plus<>()), "event");
+  write(ones.ReduceByKeyAndWindow("clock", {absl::Seconds(1), absl::Seconds(1)}, std::plus<>(),
+                                  std::minus<>()),
+        "clock");
+}
+
+void CountKeys(const weir::Stream<Record>& records) {
+  using Count = std::pair<std::string_view, int64_t>;
+  records.Map([](const Record& record) { return Count(record.value(), 1); })
+      .RunningReduceByKey("counts", std::plus<>())
+      .Map(&Count::second)
+      .CountByValue()
+      .Write("out", weir::ConsoleSink());
+}

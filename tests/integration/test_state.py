@@ -1,0 +1,166 @@
+import json
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+from confluent_kafka import TopicPartition
+from records import WAYS_IN, values
+
+from harness.processes import sum_counts
+
+
+def show(jobs, checkpoint):
+    return json.loads("".join(jobs.start("checkpoint", "show", checkpoint).wait().lines()))
+
+
+def delete_records(kafka, topic, before):
+    for answer in kafka.admin.delete_records([TopicPartition(topic, 0, before)]).values():
+        answer.result()
+
+
+@pytest.fixture
+def running(kafka, jobs, tmp_path):
+    """The topic and the flags of a running word count."""
+    jobs.program = "weir-wordcount"
+    topic = kafka.topic()
+    return topic, ["--running", f"--checkpoint={tmp_path}/c", f"--topics={topic}"]
+
+
+def test_ten_million_keys_go_from_two_executors_to_three_to_one(kafka, jobs, tmp_path):
+    keys = 10_000_000
+    topic = kafka.topic(4)
+    flags = ["--scenario=keys", f"--topics={topic}", f"--checkpoint={tmp_path}/c"]
+    feed = [f"--vocabulary={keys}", "--first_key=0", f"--records={keys}", "--compression=lz4"]
+    for times, executors in enumerate([2, 3, 1], start=1):
+        subprocess.run(kafka.feed_command(topic, *feed), check=True)
+        job = jobs.drain(*flags, f"--executors={executors}", "--batch_interval=1s")
+        assert sum_counts(job.lines()) == {str(times): keys}
+    kafka.admin.delete_topics([topic])[topic].result()
+
+
+@pytest.mark.parametrize("mode", ["direct", "receiver"])
+def test_executors_take_over_state_as_they_join_leave_and_die(kafka, jobs, running, mode):
+    topic, flags = running
+    words = [f"w{n}" for n in range(200)]
+    driver = jobs.driver(*flags, f"--mode={mode}", "--snapshot_interval=1h")
+
+    def count_again(times):
+        kafka.send(topic, words)
+        driver.await_records(times * len(words))
+        assert sorted(driver.lines()[-len(words) :]) == sorted(f"{w}\t{times}" for w in words)
+
+    first = jobs.executor("--slots=1")
+    count_again(1)
+    second = jobs.executor("--slots=1")
+    driver.await_log("moving 4 of 8 lanes")
+    count_again(2)
+    first.stop()
+    count_again(3)
+    assert "rebuilding" not in driver.log()
+    second.kill()
+    driver.await_log("was lost")
+    jobs.executor()
+    count_again(4)
+    assert "rebuilding state" in driver.log()
+    driver.stop()
+    assert show(jobs, flags[1])["batches_to_replay"] == 0
+
+
+def test_snapshots_are_incremental_and_compacted(kafka, jobs, running, tmp_path):
+    topic, flags = running
+    kafka.send(topic, [" ".join(f"w{n}" for n in range(20_000))])
+    jobs.drain(*flags, "--lanes=1")
+    (base,) = (tmp_path / "c/state").iterdir()
+    job = jobs.local(*flags, "--snapshot_interval=0s", "--batch_interval=10ms")
+    for count in range(1, 101):
+        kafka.send(topic, ["w1"])
+        job.await_records(count)
+        if count == 20:
+            assert base.exists()
+            assert show(jobs, flags[1])["states"]["totals"]["bytes"] < base.stat().st_size + 1000
+    assert job.stop().lines()[-1] == "w1\t101"
+    assert not base.exists()
+    assert (
+        len(list(base.parent.iterdir())) == show(jobs, flags[1])["states"]["totals"]["files"] < 64
+    )
+
+
+def test_lost_state_is_named_and_can_be_given_up(kafka, jobs, running, tmp_path):
+    topic, flags = running
+    kafka.send(topic, ["a a"])
+    jobs.drain(*flags)
+    assert "--drop_state=totals" in jobs.local(*flags[1:]).wait(1).log()
+    shutil.rmtree(tmp_path / "c/state")
+    assert "must share the --checkpoint folder" in jobs.local(*flags).wait(1).log()
+    reset = ["checkpoint", "reset", flags[1]]
+    assert "no state 'total'" in jobs.start(*reset, "--drop_state=total").wait(2).log()
+    jobs.start(*reset, "--drop_state=totals").wait()
+    kafka.send(topic, ["a"])
+    assert jobs.drain(*flags).lines() == ["a\t1"]
+
+
+@pytest.mark.parametrize("mode", ["direct", "receiver"])
+def test_a_replay_needs_kafka_only_in_direct_mode(kafka, jobs, running, mode):
+    topic, flags = running
+    flags += [f"--mode={mode}", "--snapshot_interval=1h"]
+    kafka.send(topic, ["a"] * 10)
+    driver, executor = jobs.driver(*flags), jobs.executor()
+    driver.await_records(10)
+    driver.kill()
+    executor.kill()
+    delete_records(kafka, topic, 4)
+    kafka.send(topic, ["a"])
+    if mode == "receiver":
+        assert jobs.drain(*flags).lines() == ["a\t11"]
+        return
+    assert "offsets [0, 4) were deleted" in jobs.local(*flags).wait(1).log()
+    job = jobs.drain(*flags, "--on_data_loss=skip")
+    assert "had 10 records in batch" in job.log()
+    assert job.lines() == ["a\t7"]
+
+
+@pytest.mark.parametrize("way_in", WAYS_IN)
+def test_deleted_records_can_be_skipped(kafka, jobs, tmp_path, way_in):
+    topic = kafka.topic()
+    flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/c", way_in]
+    jobs.drain(*flags)
+    kafka.send(topic, "abcdef")
+    delete_records(kafka, topic, 4)
+    assert "pass --on_data_loss=skip" in jobs.local(*flags).wait(1).log()
+    job = jobs.drain(*flags, "--on_data_loss=skip")
+    assert values(job) == ["e", "f"]
+    assert "offsets [0, 4) were deleted before the job read them, and are skipped" in job.log()
+    if "reader" in way_in:
+        assert sum(batch["lost_offsets"] for batch in job.batches()) == 4
+
+
+def test_campaigns_agree_with_an_independent_count(kafka, jobs):
+    jobs.program = "weir-campaigns"
+    topic = kafka.topic(3)
+    subprocess.run(kafka.feed_command(topic, "--ads", "--records=250000"), check=True)
+    expected = Counter()
+    for event in (json.loads(message.value()) for message in kafka.read(topic)):
+        start = int(event["event_time"]) // 10_000 * 10_000
+        campaign = f"c{event['ad_id'][1:-12]}{int(event['ad_id'][-12:]) // 10:012}"
+        expected[f"{campaign}\t{start}\t{start + 10_000}"] += event["event_type"] == "view"
+    job = jobs.drain(f"--topics={topic}")
+    assert sum_counts(job.lines()) == expected
+    assert len(job.lines()) == 300
+    assert sum(batch["late_rows"] for batch in job.batches()) == 0
+
+
+def test_a_drain_leaves_open_sessions_to_the_next_run(kafka, jobs, tmp_path):
+    jobs.program = "weir-sessions"
+    topic = kafka.topic(2, retention_ms="-1")
+    flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/c", "--gap=1s", "--max_delay=0s"]
+    producer = kafka.producer()
+
+    def drain(times, *more):
+        for time in times:
+            producer.produce(topic, "xy", key="ann", timestamp=time, partition=0)
+        producer.flush()
+        return jobs.drain(*flags, *more).lines()
+
+    assert drain([1000, 1500, 5000]) == ["ann\t1000\t2500\t2\t4"]
+    assert drain([5900], "--close_windows") == ["ann\t5000\t6900\t2\t4"]
