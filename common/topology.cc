@@ -150,9 +150,10 @@ std::vector<const Node*> Topology::states() const {
   return states;
 }
 
-bool Topology::has_open_windows() const {
-  return std::ranges::any_of(states(), [this](const Node* state) {
-    return state->timed || state->slide_ms > graph_.batch_interval_ms;
+bool Topology::HasOpenWindows(int64_t clock_ms) const {
+  return std::ranges::any_of(states(), [&](const Node* state) {
+    return state->timed || state->slide_ms > graph_.batch_interval_ms ||
+           (state->slide_ms > 0 && clock_ms % state->slide_ms != 0);
   });
 }
 

@@ -74,8 +74,8 @@ class Topology {
   // The nodes that have state and lead to an output.
   std::vector<const Node*> states() const;
 
-  // Whether rows can wait in a window for a later batch.
-  bool has_open_windows() const;
+  // Whether rows may be waiting in a window when the windows' clock is at that time.
+  bool HasOpenWindows(int64_t clock_ms) const;
 
   // How many partitions a kShuffleWrite node has.
   uint32_t Partitions(NodeId shuffle) const;

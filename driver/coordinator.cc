@@ -74,8 +74,8 @@ void Coordinator::WindDown(absl::Time now) {
   if (state_.unfinished() != nullptr) return Exit(absl::OkStatus());
   if (keeper_.next_replay() != nullptr) return StartRun();
   // This one is empty, and lets the watermark catch up with the last that was not.
-  if (!had_last_batch_ && scheduler_.topology.has_open_windows() && !scheduler_.executors.empty() &&
-      state_.committed_batch() > BatchId()) {
+  if (!had_last_batch_ && scheduler_.topology.HasOpenWindows(state_.clock_ms()) &&
+      !scheduler_.executors.empty() && state_.committed_batch() > BatchId()) {
     proto::BatchPlan plan;
     plan.set_batch((state_.committed_batch() + 1).value());
     plan.set_time_ms(absl::ToUnixMillis(clock_.Take(now)));
@@ -126,7 +126,8 @@ void Coordinator::OnInputs(InputView view, absl::Time now) {
 void Coordinator::Plan(proto::BatchPlan plan) {
   const int64_t interval = absl::ToInt64Milliseconds(settings_.batch_interval);
   plan.set_since_ms(state_.clock_ms() != 0 ? state_.clock_ms() : plan.time_ms() - interval);
-  SetWatermark(scheduler_.topology, state_, view_, settings_.drain, plan);
+  if (!first_tick_ms_) first_tick_ms_ = plan.time_ms();
+  SetWatermark(scheduler_.topology, state_, view_, {settings_.drain, *first_tick_ms_}, plan);
   proto::LogEntry entry;
   *entry.mutable_plan() = std::move(plan);
   Append(std::move(entry));
@@ -238,6 +239,7 @@ void Coordinator::OnExecutorJoined(ExecutorId id, const proto::Ready& executor) 
   scheduler_.executors[id] = executor;
   reception_.OnChange();
   had_enough_executors_ |= std::ssize(scheduler_.executors) >= settings_.min_executors;
+  if (run_ && keeper_.OnExecutorJoined(leaving_)) StartOver();
 }
 
 void Coordinator::OnExecutorLost(ExecutorId id) {
@@ -245,8 +247,11 @@ void Coordinator::OnExecutorLost(ExecutorId id) {
   reception_.OnExecutorLost(id);
   scheduler_.executors.erase(id);
   leaving_.erase(id);
-  if (!keeper_.OnExecutorLost(id) || phase_ == Phase::kExited) return;
-  // The other lanes go back to the snapshot too, and whatever was running starts again from there.
+  if (keeper_.OnExecutorLost(id) && phase_ != Phase::kExited) StartOver();
+}
+
+// All lanes have gone back to the snapshot, and whatever was running starts again from there.
+void Coordinator::StartOver() {
   Release();
   scheduler_.placement.ReopenLanes();
   if (run_) StartRun();

@@ -99,6 +99,7 @@ class Coordinator {
   void DismissLeavers();
   void Plan(proto::BatchPlan plan);
   void StartRun();
+  void StartOver();
   void Run(absl::Time now);
   void FinishRun(absl::Time now);
   void Release();
@@ -122,6 +123,7 @@ class Coordinator {
   std::optional<BatchRun> run_;
   std::optional<BatchReport> finished_;
   std::set<ExecutorId> leaving_;
+  std::optional<int64_t> first_tick_ms_;
   bool had_enough_executors_ = false;
   bool stopping_ = false;  // Also once --drain is done.
   bool told_to_stop_ = false;

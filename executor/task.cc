@@ -127,8 +127,15 @@ class TaskRun final : internal::TaskServices {
                          Emitter<Record>& emit, proto::SliceResult& result) {
     while (true) {
       const absl::Status status = ReadRange(*cursor, *range_, emit, result);
+      if (!absl::IsDataLoss(status) || scope_.settings.on_data_loss == OnDataLoss::kFail)
+        return status;
       const std::optional<Offset> log_start = LogStartIn(status);
-      if (!log_start || scope_.settings.on_data_loss == OnDataLoss::kFail) return status;
+      if (!log_start) {
+        // No reset can mend a batch that is replayed from a topic that has been replaced.
+        if (!task_.spec.shuffle_only()) return status;
+        LogWarning("the rest of {} is skipped: {}", *range_, status);
+        return absl::OkStatus();
+      }
       const OffsetRange lost{range_->source, cursor->position(),
                              std::min(*log_start, range_->until)};
       if (lost.until <= lost.from) return status;

@@ -26,24 +26,17 @@ std::map<SourceId, const EventTimeOptions*> TimedSources(const Topology& topolog
   return sources;
 }
 
-// The sources that may have more to read once the plan has run.
+// The sources that may have rows whose times the driver has yet to hear.
 std::set<SourceId> WithBacklog(const JobState& state, const InputView& view,
                                const proto::BatchPlan& plan) {
-  std::map<SourceId, Offset> reached;
-  for (const auto& [id, partition] : view) reached[id] = partition.start;
-  for (const auto& [id, position] : state.positions()) reached[id] = Offset(position.offset());
-  std::map<SourceId, int> unplanned;
-  for (const proto::Slice& slice : state.received()) ++unplanned[IdOf(slice.source())];
-  for (const proto::Slice& slice : plan.slices()) {
-    reached[IdOf(slice.source())] = Offset(slice.until());
-    --unplanned[IdOf(slice.source())];
-  }
   std::set<SourceId> sources;
+  for (const proto::Slice& slice : state.received()) sources.insert(IdOf(slice.source()));
+  for (const proto::Slice& slice : plan.slices()) sources.insert(IdOf(slice.source()));
   for (const auto& [id, partition] : view) {
-    if (!partition.end || reached[id] < *partition.end) sources.insert(id);
-  }
-  for (const auto& [id, slices] : unplanned) {
-    if (slices > 0) sources.insert(id);
+    const auto known = state.positions().find(id);
+    const Offset reached =
+        known == state.positions().end() ? partition.start : Offset(known->second.offset());
+    if (!partition.end || reached < *partition.end) sources.insert(id);
   }
   return sources;
 }
@@ -51,7 +44,7 @@ std::set<SourceId> WithBacklog(const JobState& state, const InputView& view,
 }  // namespace
 
 void SetWatermark(const Topology& topology, const JobState& state, const InputView& view,
-                  bool drain, proto::BatchPlan& plan) {
+                  ThisRun run, proto::BatchPlan& plan) {
   const auto sources = TimedSources(topology, view);
   const std::set<SourceId> backlog =
       sources.empty() ? std::set<SourceId>() : WithBacklog(state, view, plan);
@@ -64,11 +57,12 @@ void SetWatermark(const Topology& topology, const JobState& state, const InputVi
     const int64_t passed =
         has_time ? progress->event_time_ms() - absl::ToInt64Milliseconds(options->max_delay)
                  : kNoTime;
-    // Measured to the batch before, so that the time when the job was down is nobody's silence.
-    const bool silent =
-        (drain && !has_time) ||
-        (progress != nullptr &&
-         absl::Milliseconds(plan.since_ms() - progress->active_ms()) >= options->idle_after);
+    // Kafka shows what came while the job was down, and a job's own receiver does not.
+    const bool from_kafka = !id.partition.topic.empty();
+    const int64_t active = std::max(progress != nullptr ? progress->active_ms() : plan.since_ms(),
+                                    from_kafka ? 0 : run.first_tick_ms);
+    const bool silent = (run.drain && from_kafka && !has_time) ||
+                        absl::Milliseconds(plan.since_ms() - active) >= options->idle_after;
     fastest = std::max(fastest, passed);
     if (silent && !backlog.contains(id)) continue;
     slowest_active = std::min(slowest_active.value_or(passed), passed);

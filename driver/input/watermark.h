@@ -15,10 +15,14 @@
 
 namespace weir::driver {
 
-// For a plan that has its slices and since_ms. With `drain`, a partition that has never had a row
-// is not waited for.
+struct ThisRun {
+  bool drain = false;  // Then a Kafka partition that has never had a row is not waited for.
+  int64_t first_tick_ms = 0;
+};
+
+// For a plan that has its slices and since_ms.
 void SetWatermark(const Topology& topology, const JobState& state, const InputView& view,
-                  bool drain, proto::BatchPlan& plan);
+                  ThisRun run, proto::BatchPlan& plan);
 
 // Adds to the commit of the unfinished batch what its slices say about their partitions.
 void AddProgress(const Topology& topology, const JobState& state, const InputView& view,

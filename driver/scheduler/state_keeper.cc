@@ -143,6 +143,14 @@ bool StateKeeper::DependsOn(ExecutorId id) const {
   return std::ranges::count(scheduler_.state_homes, id) > 0;
 }
 
+// After a restart, the first executor to join would otherwise have to hold all the state.
+bool StateKeeper::OnExecutorJoined(const Leaving& leaving) {
+  const size_t all = scheduler_.topology.states().size() * scheduler_.topology.lanes();
+  if (scheduler_.state_loads.size() < all || !WantsToMove(leaving)) return false;
+  std::ranges::fill(scheduler_.state_homes, std::nullopt);
+  return true;
+}
+
 bool StateKeeper::OnExecutorLost(ExecutorId id) {
   if (!DependsOn(id)) return false;
   if (!durable_ && applied_ > BatchId()) {

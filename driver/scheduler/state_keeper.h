@@ -39,6 +39,8 @@ class StateKeeper {
 
   // Gives a home to each lane that has none. There must be an executor.
   void Settle(const Leaving& leaving);
+  // If no lane has been loaded yet and they can be spread better, takes them back and says so.
+  bool OnExecutorJoined(const Leaving& leaving);
   // Returns whether it had any lane, so that all have gone back. Call once the scheduler lacks it.
   bool OnExecutorLost(ExecutorId id);
   bool DependsOn(ExecutorId id) const;

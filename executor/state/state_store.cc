@@ -61,8 +61,8 @@ absl::Status StateStore::CheckRoom() const {
   for (const auto& [id, lane] : lanes_) bytes += lane->bytes();
   if (bytes <= settings_.state_mb << 20) return absl::OkStatus();
   return Error(Code::kResourceExhausted,
-               "the state on this executor is over --state_mb={}; raise it, add executors, or let "
-               "keys time out",
+               "the state on this executor is over --state_mb={}; raise it, add executors (and "
+               "wait for them with --min_executors), or let keys time out",
                settings_.state_mb);
 }
 

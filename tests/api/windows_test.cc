@@ -48,6 +48,17 @@ TEST(BatchWindow, IsCountedOnlyAtItsSlidesAndClosesAtAStopWithNoCheckpoint) {
   EXPECT_THAT(out.Take(), ElementsAre(2));
 }
 
+TEST(BatchWindow, WithAnInverseDoesNotRepeatWhatAStopHasClosed) {
+  const Output<int64_t> out;
+  TestJob job([=](Job& it) { out(it.Kafka().CountByWindow("w", {Seconds(3), Seconds(3)})); },
+              {.flags = {"--close_windows"}});
+  EXPECT_THAT(out.After(job, {{"a", 1}, {"b", 1}}), IsEmpty());
+  ASSERT_THAT(job.Stop(), IsOk());
+  EXPECT_THAT(out.Take(), ElementsAre(2));
+  EXPECT_THAT(out.After(job, {{"c", 1}}), IsEmpty());
+  EXPECT_THAT(out.After(job), ElementsAre(1));
+}
+
 TEST(Windows, RefuseWhatCannotWork) {
   const auto outcome = [](const std::function<void(Stream<Pair>)>& use) {
     return TestJob([&](Job& it) { use(PairsOf(it)); }).RunBatch();
@@ -113,6 +124,23 @@ TEST_F(EventTimeTest, APartitionWithABacklogIsNotIdleHoweverLongTheJobWasDown) {
   job.Add({.value = "100", .key = "slow", .partition = 1});
   for (int batch = 0; batch < 12; ++batch) ASSERT_THAT(job.RunBatch(), IsOk());
   EXPECT_THAT(out_.Take(), ElementsAre(Total("slow", {0, 10, 10})));
+  EXPECT_THAT(late_.Take(), IsEmpty());
+}
+
+TEST_F(EventTimeTest, APartitionIsNotIdleInTheBatchThatEndsItsSilence) {
+  TestJob job(Counting(), {.partitions = 2});
+  const auto add_slow = [&job](const char* time) {
+    job.Add({.value = time, .key = "slow", .partition = 1});
+  };
+  add_slow("1");
+  out_.After(job, {{"fast", 100}});
+  job.Crash();
+  job.Skip(absl::Hours(1));
+  out_.After(job, {{"fast", 101}});
+  for (const char* time : {"2", "3"}) {
+    add_slow(time);
+    out_.After(job);
+  }
   EXPECT_THAT(late_.Take(), IsEmpty());
 }
 

@@ -251,9 +251,8 @@ def state(bench: Bench) -> None:
         times = [b["processing_ms"] for b in rest[10:] if b["records"] == batch]
         medians[keys] = statistics.median(times)
         loaded = first["processing_ms"] / 1000
-        print(
-            f"  {keys:10,} keys {spread(times, 1)} ms; {memory[keys]:.0f} MB; loaded in {loaded:.2f} s"
-        )
+        print(f"  {keys:10,} keys {spread(times, 1)} ms; {memory[keys]:.0f} MB", end="; ")
+        print(f"loaded in {loaded:.2f} s")
     print("  ratio of medians", verdict(medians[bench.records] / medians[100_000], 3))
     extra = (memory[bench.records] - memory[100_000]) * 2**20 / max(bench.records - 100_000, 1)
     print(f"  {extra:.0f} bytes for each further key")

@@ -42,6 +42,14 @@ class Kafka:
         self._await_leaders(name, partitions)
         return name
 
+    def recreate(self, topic: str) -> str:
+        self.admin.delete_topics([topic])[topic].result()
+        return self.topic(name=topic)
+
+    def delete_records(self, topic: str, before: int) -> None:
+        for answer in self.admin.delete_records([TopicPartition(topic, 0, before)]).values():
+            answer.result()
+
     def grow(self, topic: str, partitions: int) -> None:
         self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
         self._await_leaders(topic, partitions)

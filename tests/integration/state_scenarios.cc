@@ -30,9 +30,9 @@ void WriteStates(const weir::Stream<Record>& records) {
         "clock");
 }
 
-void CountKeys(const weir::Stream<Record>& records) {
+void CountKeys(const weir::Stream<std::string_view>& keys) {
   using Count = std::pair<std::string_view, int64_t>;
-  records.Map([](const Record& record) { return Count(record.value(), 1); })
+  keys.Map([](std::string_view key) { return Count(key, 1); })
       .RunningReduceByKey("counts", std::plus<>())
       .Map(&Count::second)
       .CountByValue()

@@ -9,6 +9,6 @@ void WriteStates(const weir::Stream<weir::Record>& records);
 
 // Counts each value since the job began. For each batch, prints how many of its values have been
 // seen how often.
-void CountKeys(const weir::Stream<weir::Record>& records);
+void CountKeys(const weir::Stream<std::string_view>& keys);
 
 #endif  // WEIR_TESTS_INTEGRATION_STATE_SCENARIOS_H_

@@ -3,7 +3,6 @@ import shutil
 import signal
 
 import pytest
-from confluent_kafka import TopicPartition
 from records import values
 
 from harness import BIN, wait_for
@@ -142,8 +141,7 @@ def test_reset_gets_past_deleted_records_and_replays_the_rest(kafka, jobs, check
     planned.await_log("reads 2 partitions")
     wait_for(lambda: show(jobs, checkpoint)["unfinished"], "a plan")
     planned.stop()
-    for result in kafka.admin.delete_records([TopicPartition(topic, 0, 2)]).values():
-        result.result()
+    kafka.delete_records(topic, 2)
     assert "offsets [0, 2) were deleted" in jobs.local(*flags).wait(1).log()
     jobs.start("checkpoint", "reset", checkpoint, f"--start_offsets={topic}:0:2").wait()
     assert values(jobs.drain(*flags)) == list("bdef")
@@ -154,8 +152,7 @@ def test_a_topic_recreated_while_the_job_was_down_needs_a_reset(kafka, jobs, che
     kafka.send(topic, ["old"] * 5)
     flags = [f"--topics={topic}", checkpoint]
     jobs.drain(*flags)
-    kafka.admin.delete_topics([topic])[topic].result()
-    kafka.send(kafka.topic(name=topic), ["new"] * 8)
+    kafka.send(kafka.recreate(topic), ["new"] * 8)
     assert "deleted and created again" in jobs.local(*flags).wait(1).log()
     jobs.start(
         "checkpoint", "reset", *flags, f"--brokers={kafka.bootstrap}", "--start=earliest"

@@ -175,7 +175,14 @@ void Build(Job& job) {
          WriteOrigins(records, Hold);
          WriteStates(records);
        }},
-      {"keys", [](Job& j) { CountKeys(Input(j)); }},
+      {"keys", [](Job& j) { CountKeys(Input(j).Map(Obey)); }},
+      {"daily",
+       [](Job& j) {
+         Input(j)
+             .Map(Obey)
+             .CountByValueAndWindow("day", {absl::Hours(24), absl::Hours(24)})
+             .Print();
+       }},
       {"upsert", [](Job& j) { UpsertRecords(Input(j)); }},
       {"numbers",
        [](Job& j) {

@@ -1,7 +1,6 @@
 from collections import Counter
 
 import pytest
-from confluent_kafka import TopicPartition
 from records import WAYS_IN, by_partition, dump, values
 
 from harness import wait_for
@@ -154,7 +153,6 @@ def test_a_record_far_larger_than_a_fetch(kafka, jobs, reader):
 def test_deleted_records_fail_the_job_and_are_named(kafka, jobs, reader):
     topic = kafka.topic()
     kafka.send(topic, ["x"] * 600)
-    for result in kafka.admin.delete_records([TopicPartition(topic, 0, 500)]).values():
-        result.result()
+    kafka.delete_records(topic, 500)
     job = jobs.local(f"--topics={topic}", reader, f"--start_offsets={topic}:0:100").wait(1)
     assert f"topic {topic} partition 0 offsets [100, 500) were deleted" in job.log()

@@ -5,7 +5,6 @@ import socket
 from collections import Counter
 
 import pytest
-from confluent_kafka import TopicPartition
 from records import values
 
 from harness import wait_for
@@ -166,8 +165,7 @@ def test_the_log_outlasts_kafka_and_commits_wait_for_batches(kafka, jobs, tmp_pa
     job.kill()
     assert kafka.committed(group, topic) == {0: 0}
     deleted = 2 if restart_mode == "receiver" else 1  # Direct mode reads only planned blocks.
-    for result in kafka.admin.delete_records([TopicPartition(topic, 0, deleted)]).values():
-        result.result()
+    kafka.delete_records(topic, deleted)
     (tmp_path / "release").touch()
     job = jobs.drain(*flags, f"--mode={restart_mode}")
     assert sum_counts(job.lines()) == Counter(hold=1, waiting=1)

@@ -4,19 +4,14 @@ import subprocess
 from collections import Counter
 
 import pytest
-from confluent_kafka import TopicPartition
 from records import WAYS_IN, values
 
+from harness import wait_for
 from harness.processes import sum_counts
 
 
 def show(jobs, checkpoint):
     return json.loads("".join(jobs.start("checkpoint", "show", checkpoint).wait().lines()))
-
-
-def delete_records(kafka, topic, before):
-    for answer in kafka.admin.delete_records([TopicPartition(topic, 0, before)]).values():
-        answer.result()
 
 
 @pytest.fixture
@@ -32,10 +27,12 @@ def test_ten_million_keys_go_from_two_executors_to_three_to_one(kafka, jobs, tmp
     topic = kafka.topic(4)
     flags = ["--scenario=keys", f"--topics={topic}", f"--checkpoint={tmp_path}/c"]
     feed = [f"--vocabulary={keys}", "--first_key=0", f"--records={keys}", "--compression=lz4"]
+    subprocess.run(kafka.feed_command(topic, *feed), check=True)
+    rewind = ["checkpoint", "reset", flags[2], "--start=earliest", f"--brokers={kafka.bootstrap}"]
     for times, executors in enumerate([2, 3, 1], start=1):
-        subprocess.run(kafka.feed_command(topic, *feed), check=True)
         job = jobs.drain(*flags, f"--executors={executors}", "--batch_interval=1s")
         assert sum_counts(job.lines()) == {str(times): keys}
+        jobs.start(*rewind).wait()
     kafka.admin.delete_topics([topic])[topic].result()
 
 
@@ -73,8 +70,9 @@ def test_snapshots_are_incremental_and_compacted(kafka, jobs, running, tmp_path)
     jobs.drain(*flags, "--lanes=1")
     (base,) = (tmp_path / "c/state").iterdir()
     job = jobs.local(*flags, "--snapshot_interval=0s", "--batch_interval=10ms")
+    producer = kafka.producer(linger_ms=0)
     for count in range(1, 101):
-        kafka.send(topic, ["w1"])
+        producer.produce(topic, "w1")
         job.await_records(count)
         if count == 20:
             assert base.exists()
@@ -109,7 +107,7 @@ def test_a_replay_needs_kafka_only_in_direct_mode(kafka, jobs, running, mode):
     driver.await_records(10)
     driver.kill()
     executor.kill()
-    delete_records(kafka, topic, 4)
+    kafka.delete_records(topic, 4)
     kafka.send(topic, ["a"])
     if mode == "receiver":
         assert jobs.drain(*flags).lines() == ["a\t11"]
@@ -120,13 +118,52 @@ def test_a_replay_needs_kafka_only_in_direct_mode(kafka, jobs, running, mode):
     assert job.lines() == ["a\t7"]
 
 
+def test_state_outlasts_a_topic_that_is_replaced_before_a_snapshot(kafka, jobs, running):
+    topic, flags = running
+    kafka.send(topic, ["a"])
+    jobs.drain(*flags)
+    kafka.send(topic, ["a"] * 10)
+    job = jobs.local(*flags, "--snapshot_interval=1h")
+    job.await_records(10)
+    job.kill()
+    kafka.recreate(topic)
+    kafka.send(topic, ["a"])
+    jobs.start("checkpoint", "reset", flags[1], f"--start_offsets={topic}:0:0").wait()
+    assert "deleted and created again" in jobs.local(*flags).wait(1).log()
+    assert jobs.drain(*flags, "--on_data_loss=skip").lines() == ["a\t2"]
+
+
+def test_state_is_loaded_by_all_that_join_in_time(kafka, jobs, tmp_path):
+    topic = kafka.topic()
+    kafka.send(topic, ["hold", *map(str, range(30_000))])
+    flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/c", f"--dir={tmp_path}"]
+    driver = jobs.driver(*flags, "--scenario=keys", "--state_mb=1", "--nobackpressure", "--drain")
+    jobs.executor("--slots=1")
+    wait_for((tmp_path / "held").exists, "the first batch")
+    for _ in range(3):
+        jobs.executor("--slots=1")
+    driver.await_log("has joined", 4)
+    (tmp_path / "release").touch()
+    assert sum_counts(driver.wait().lines()) == {"1": 30_001}
+
+
+def test_a_stop_emits_the_last_blocks_of_a_window(kafka, jobs, tmp_path):
+    topic, checkpoint = kafka.topic(), f"--checkpoint={tmp_path}/c"
+    flags = [f"--topics={topic}", "--mode=receiver", "--batch_interval=24h", "--nobackpressure"]
+    job = jobs.local("--scenario=daily", *flags, checkpoint, "--close_windows")
+    job.await_batches(1)
+    kafka.send(topic, ["a"])
+    wait_for(lambda: show(jobs, checkpoint)["waiting_slices"], "the block")
+    assert job.stop().lines() == ["a\t1"]
+
+
 @pytest.mark.parametrize("way_in", WAYS_IN)
 def test_deleted_records_can_be_skipped(kafka, jobs, tmp_path, way_in):
     topic = kafka.topic()
     flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/c", way_in]
     jobs.drain(*flags)
     kafka.send(topic, "abcdef")
-    delete_records(kafka, topic, 4)
+    kafka.delete_records(topic, 4)
     assert "pass --on_data_loss=skip" in jobs.local(*flags).wait(1).log()
     job = jobs.drain(*flags, "--on_data_loss=skip")
     assert values(job) == ["e", "f"]

@@ -202,6 +202,7 @@ class InverseWindow final
         return table.Erase(cell.key, cell.slot);
       out_.Emit({KeyFromBytes<K>(cell.key), std::move(total.second)});
     });
+    table.ForEachDue(step_.next_start, [this](const StateCell& pane) { Remove(pane); });
   }
 
  private:
