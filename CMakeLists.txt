@@ -19,6 +19,7 @@ weir_proto_library(weir_proto proto/checkpoint.proto proto/messages.proto GRPC p
 
 weir_library(weir_common
   common/blocks.cc
+  common/config_file.cc
   common/file.cc
   common/hash.cc
   common/kafka/cluster.cc
@@ -27,16 +28,21 @@ weir_library(weir_common
   common/kafka/native_cluster.cc
   common/kafka/rdkafka.cc
   common/kafka/rdkafka_cluster.cc
+  common/kafka/sasl.cc
+  common/kafka/security.cc
+  common/kafka/socket.cc
   common/log.cc
   common/net.cc
   common/record.cc
+  common/rpc/credentials.cc
   common/rpc/grpc_transport.cc
   common/status.cc
   common/stop_signal.cc
+  common/tls.cc
   common/topology.cc)
 target_link_libraries(weir_common PUBLIC
   weir_headers weir_proto absl::strings absl::synchronization fmt::fmt spdlog::spdlog
-  PkgConfig::rdkafka PkgConfig::hashes Threads::Threads)
+  PkgConfig::rdkafka PkgConfig::hashes PkgConfig::openssl Threads::Threads)
 
 weir_library(weir_driver
   driver/checkpoint/adopt.cc
@@ -69,6 +75,7 @@ weir_library(weir_driver
 target_link_libraries(weir_driver PUBLIC weir_common PRIVATE nlohmann_json::nlohmann_json)
 
 weir_library(weir_executor
+  executor/bad_records.cc
   executor/blocks/block_reader.cc
   executor/blocks/block_store.cc
   executor/executor.cc
@@ -100,6 +107,7 @@ weir_library(weir
   api/building.cc
   api/codec.cc
   api/command_line.cc
+  api/decode.cc
   api/flags.cc
   api/job.cc
   api/key_index.cc
@@ -110,9 +118,9 @@ weir_library(weir
   api/sinks/json_object.cc
   api/sinks/kafka_sink.cc)
 target_link_libraries(weir
-  PUBLIC weir_headers absl::flags
+  PUBLIC weir_headers absl::flags simdjson::simdjson
   PRIVATE weir_driver weir_executor absl::flags_reflection absl::hash
-          nlohmann_json::nlohmann_json simdjson::simdjson)
+          nlohmann_json::nlohmann_json)
 add_library(weir::weir ALIAS weir)
 
 weir_library(weir_postgres
@@ -132,7 +140,7 @@ target_link_libraries(weir_testing PUBLIC weir PRIVATE weir_driver weir_executor
 add_library(weir::testing ALIAS weir_testing)
 
 weir_program(weir-archive examples/archive.cc weir::weir)
-weir_program(weir-campaigns examples/campaigns.cc weir::weir absl::flat_hash_map simdjson::simdjson)
+weir_program(weir-campaigns examples/campaigns.cc weir::weir absl::flat_hash_map)
 weir_program(weir-mirror examples/mirror.cc weir::weir)
 weir_program(weir-pgcount examples/pgcount.cc weir::postgres absl::strings)
 weir_program(weir-sessions examples/sessions.cc weir::weir)

@@ -1,11 +1,13 @@
 #include "api/command_line.h"
 
+#include <array>
 #include <optional>
 
 #include "absl/flags/commandlineflag.h"
 #include "absl/flags/reflection.h"
 #include "absl/strings/match.h"
 #include "api/flags.h"
+#include "common/config_file.h"
 #include "common/status.h"
 
 namespace weir {
@@ -40,6 +42,28 @@ std::string HelpEntry(std::string_view name, std::string_view value_name,
                      help);
 }
 
+absl::Status ReadFlagFile(const std::string& path, FlagValues& flags) {
+  return ForEachSetting(
+      path, [&flags](const std::string& written, std::optional<std::string> value) {
+        const std::string argument = written.starts_with('-') ? written : "--" + written;
+        if (argument.ends_with("-flagfile")) {
+          return absl::InvalidArgumentError("one flag file cannot name another; repeat --flagfile");
+        }
+        // A shell would have taken the quotes off.
+        if (value && value->size() >= 2 && value->front() == value->back() &&
+            (value->front() == '"' || value->front() == '\'')) {
+          value = value->substr(1, value->size() - 2);
+        } else if (value && (absl::StrContains(*value, " #") || absl::StrContains(*value, "\t#"))) {
+          return absl::InvalidArgumentError(
+              "give a comment its own line, or put quotes round a value that has a '#'");
+        }
+        const auto line = ParseCommandLine(std::array{value ? argument + "=" + *value : argument});
+        WEIR_RETURN_IF_ERROR(line.status());
+        for (const auto& [name, setting] : line->flags) flags[name] = setting;
+        return absl::OkStatus();
+      });
+}
+
 }  // namespace
 
 absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> arguments) {
@@ -71,6 +95,9 @@ absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> argume
       line.flags[name] = arguments[++i];
     } else {
       return Error(Code::kInvalidArgument, "--{} needs a value; see --help", name);
+    }
+    if (const auto file = line.flags.extract("flagfile")) {
+      WEIR_RETURN_IF_ERROR(Annotate(ReadFlagFile(file.mapped(), line.flags), "--flagfile"));
     }
   }
   return line;

@@ -21,7 +21,8 @@ struct CommandLine {
   bool help = false;
 };
 
-// Takes --name=value, --name value, and for a true-or-false flag --name and --noname.
+// Takes --name=value, --name value, and for a true-or-false flag --name and --noname. Reads
+// a --flagfile in its place.
 absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> arguments);
 
 // Reads Weir's flags, over their defaults.

@@ -35,6 +35,12 @@ absl::StatusOr<std::string> Folder(const std::string& value) {
   return value;
 }
 
+// Nor must it turn security off.
+absl::StatusOr<std::string> File(const std::string& value) {
+  if (value.empty()) return Expected("a file's path");
+  return value;
+}
+
 absl::StatusOr<std::vector<std::string>> List(const std::string& value) { return SplitList(value); }
 
 absl::StatusOr<bool> Bool(const std::string& value) {
@@ -145,13 +151,20 @@ std::vector<Flag> MakeFlags() {
        "Whether tasks read offset ranges, or blocks that receivers fill.",
        Into(&S::mode, OneOf<Mode>("direct|receiver"))},
       {"reader", "auto|native|librdkafka", "auto",
-       "Auto is the native reader, unless the cluster needs TLS or SASL.",
+       "Auto is the native reader, unless --kafka_config asks for what only librdkafka can do.",
        Into(&S::reader, OneOf<ReaderChoice>("auto|native|librdkafka"))},
       {"discovery_interval", "DURATION", "2s", "How often to look for new partitions and topics.",
        Into(&S::discovery_interval, Duration(10 * ms))},
       {"on_data_loss", "fail|skip", "fail",
        "What to do when Kafka no longer has records that a batch is to read.",
        Into(&S::on_data_loss, OneOf<OnDataLoss>("fail|skip"))},
+      {"on_bad_record", "fail|skip|dead_letter", "fail",
+       "What to do with a record that the job's code throws on.",
+       Into(&S::on_bad_record, OneOf<OnBadRecord>("fail|skip|dead_letter"))},
+      {"dead_letter_topic", "TOPIC", "", "Where --on_bad_record=dead_letter sends them.",
+       Into(&S::dead_letter_topic, Text)},
+      {"max_record_mb", "N", "32", "A larger record is a bad one.",
+       Into(&S::max_record_mb, Int(1, 255))},
 
       {"receivers", "N", "1", "In receiver mode, how many receivers an input has.",
        Into(&S::receivers, Int(1, 1024))},
@@ -242,6 +255,22 @@ std::vector<Flag> MakeFlags() {
       {"slots", "N", "",
        "executor, local: tasks at once on an executor; one for each core if unset.",
        Into(&S::slots, Int(1, 1024)), kProcess},
+      {"flagfile", "FILE", "", "More flags, one name=value a line, as if they stood here.",
+       [](const std::string&, S&) { return absl::OkStatus(); }, kProcess},
+
+      {"tls_ca", "FILE", "",
+       "Between the job's processes: the authority that all must be signed by.",
+       Into(&S::tls_ca, File), kProcess},
+      {"tls_cert", "FILE", "", "This process's certificate, in PEM.", Into(&S::tls_cert, File),
+       kProcess},
+      {"tls_key", "FILE", "", "Its key.", Into(&S::tls_key, File), kProcess},
+      {"tls_name", "NAME", "",
+       "The name that all their certificates have; the host that is dialled if unset.",
+       Into(&S::tls_name, Text), kProcess},
+      {"token_file", "FILE", "", "A secret that the job's processes must all have.",
+       Into(&S::token_file, File), kProcess},
+      {"insecure", "", "false", "Listen beyond loopback with neither TLS nor a token.",
+       Into(&S::insecure, Bool), kProcess},
   };
 }
 

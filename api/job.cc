@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "common/kafka/native_cluster.h"
 #include "common/status.h"
 #include "common/topology.h"
@@ -78,6 +79,12 @@ absl::Status CompleteInputs(JobDefinition& job) {
     Complete(job.settings, node.kafka);
     WEIR_RETURN_IF_ERROR(Annotate(Check(node.kafka), "input '" + node.name + "'"));
     if (node.kafka.mode == Mode::kReceiver) node.receivers = *node.kafka.receivers;
+    if (const std::string& dead = job.graph.dead_letter_topic;
+        !dead.empty() && node.kafka.brokers == job.settings.brokers && Reads(node.kafka, dead)) {
+      return Error(Code::kInvalidArgument,
+                   "input '{}' would read its own dead letters; choose another --dead_letter_topic",
+                   node.name);
+    }
     inputs.push_back(&node.kafka);
   }
   for (const KafkaOptions* a : inputs) {
@@ -98,27 +105,51 @@ absl::Status CompleteInputs(JobDefinition& job) {
   return absl::OkStatus();
 }
 
+absl::Status ChooseClient(JobDefinition& job) {
+  const ReaderChoice choice = job.settings.reader;
+  if (const std::optional<std::string> obstacle = kafka::NativeObstacle(job.kafka_properties)) {
+    if (choice == ReaderChoice::kNative) {
+      return Error(Code::kInvalidArgument, "--reader=native cannot do {}; use --reader=auto",
+                   *obstacle);
+    }
+    job.why_librdkafka = "only it can do " + *obstacle;
+  }
+  if (choice == ReaderChoice::kLibrdkafka) job.why_librdkafka = "--reader says so";
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Stream<Record> Job::Kafka(KafkaOptions options) {
   std::string name = options.name;
-  graph_->nodes.push_back({.kind = NodeKind::kInput,
-                           .verb = "Kafka",
-                           .name = std::move(name),
-                           .kafka = std::move(options)});
-  return {graph_, static_cast<internal::NodeId>(graph_->nodes.size() - 1)};
+  return AddInput({.kind = NodeKind::kInput,
+                   .verb = "Kafka",
+                   .name = std::move(name),
+                   .kafka = std::move(options)});
 }
 
 Stream<Record> Job::Receive(std::shared_ptr<const Receiver> receiver, ReceiverOptions options) {
   if (receiver == nullptr || !IsCount(options.receivers)) {
     throw std::invalid_argument("Receive takes a receiver, and 1 to 1024 as their number");
   }
-  graph_->nodes.push_back({.kind = NodeKind::kInput,
-                           .verb = "Receive",
-                           .name = std::move(options.name),
-                           .receiver = std::move(receiver),
-                           .receivers = options.receivers});
-  return {graph_, static_cast<internal::NodeId>(graph_->nodes.size() - 1)};
+  return AddInput({.kind = NodeKind::kInput,
+                   .verb = "Receive",
+                   .name = std::move(options.name),
+                   .receiver = std::move(receiver),
+                   .receivers = options.receivers});
+}
+
+Stream<Record> Job::AddInput(Node input) {
+  const std::string name = input.name;
+  graph_->nodes.push_back(std::move(input));
+  const Stream<Record> records(graph_, static_cast<internal::NodeId>(graph_->nodes.size() - 1));
+  // As the input's first sink, this commits first. So a letter for a row that another sink refused
+  // is safe before a replay can skip that sink.
+  if (!graph_->dead_letter_topic.empty()) {
+    records.Port<Record>("DeadLetters", 1)
+        .Write(name + "-dead-letters", KafkaSink({.topic = graph_->dead_letter_topic}));
+  }
+  return records;
 }
 
 void Job::OnBatchCompleted(std::function<void(const BatchReport&)> listener) {
@@ -131,13 +162,22 @@ absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
   WEIR_ASSIGN_OR_RETURN(job.settings, ToSettings(flags));
   WEIR_RETURN_IF_ERROR(SetJobFlags(flags));
   WEIR_ASSIGN_OR_RETURN(job.kafka_properties, kafka::LoadProperties(job.settings.kafka_config));
-  WEIR_ASSIGN_OR_RETURN(job.native_client,
-                        kafka::UseNativeClient(job.settings.reader, job.kafka_properties));
+  WEIR_RETURN_IF_ERROR(ChooseClient(job));
   for (const auto& [property, setting] : {std::pair("bootstrap.servers", &job.settings.brokers),
                                           std::pair("group.id", &job.settings.group)}) {
     const auto entry = job.kafka_properties.extract(property);
     if (!entry.empty() && setting->empty()) *setting = entry.mapped();
   }
+  if ((job.settings.on_bad_record == OnBadRecord::kDeadLetter) ==
+      job.settings.dead_letter_topic.empty()) {
+    return absl::InvalidArgumentError(
+        "--on_bad_record=dead_letter and --dead_letter_topic go together");
+  }
+  if (int64_t most = 0;
+      absl::SimpleAtoi(kafka::ValueOf(job.kafka_properties, "message.max.bytes"), &most)) {
+    job.settings.max_letter_bytes = most;
+  }
+  job.graph.dead_letter_topic = job.settings.dead_letter_topic;
   job.graph.batch_interval_ms = absl::ToInt64Milliseconds(job.settings.batch_interval);
   WEIR_RETURN_IF_ERROR(CatchExceptions([&] {
     try {

@@ -41,7 +41,8 @@ absl::Status RunLocally(const Invocation& call) {
   job.settings.min_executors = job.settings.executors;
   // The driver's log already says when an executor joins or leaves.
   std::vector<std::string> arguments = {call.arguments.front(), "executor", "--log_level=warning"};
-  for (const char* name : {"slots", "host", "log_level", "executor_timeout", "stop_timeout"}) {
+  for (const char* name : {"slots", "host", "log_level", "executor_timeout", "stop_timeout",
+                           "tls_ca", "tls_cert", "tls_key", "tls_name", "token_file", "insecure"}) {
     const auto flag = call.line.flags.find(name);
     if (flag != call.line.flags.end())
       arguments.push_back(fmt::format("--{}={}", name, flag->second));

@@ -2,6 +2,7 @@
 #define WEIR_COMMON_JOB_DEFINITION_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "common/kafka/cluster.h"
@@ -17,15 +18,16 @@ struct JobDefinition {
   // The inputs' options have been completed from the flags, and checked.
   internal::Graph graph;
   kafka::Properties kafka_properties;
-  bool native_client = false;
+  // Why Weir's own protocol client cannot be used, if it cannot.
+  std::optional<std::string> why_librdkafka;
 
   kafka::ClientConfig ClientFor(const KafkaOptions& input) const {
     return {input.brokers, kafka_properties};
   }
 
   absl::StatusOr<std::unique_ptr<kafka::Cluster>> ClusterFor(const KafkaOptions& input) const {
-    return native_client ? kafka::MakeNativeCluster(ClientFor(input))
-                         : kafka::MakeRdkafkaCluster(ClientFor(input));
+    return why_librdkafka ? kafka::MakeRdkafkaCluster(ClientFor(input))
+                          : kafka::MakeNativeCluster(ClientFor(input));
   }
 
   OutputInfo Output(const std::string& job_id, const std::string& name) const {

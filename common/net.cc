@@ -70,6 +70,15 @@ std::vector<std::string> HostAliases(const std::string& host) {
   return aliases;
 }
 
+absl::StatusOr<bool> IsLoopback(const std::string& host) {
+  WEIR_ASSIGN_OR_RETURN(const AddressList list, Resolve({host, 0}));
+  for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
+    const std::string address = NumericHost(entry->ai_addr, entry->ai_addrlen);
+    if (!address.starts_with("127.") && address != "::1") return false;
+  }
+  return true;
+}
+
 absl::StatusOr<std::string> LocalAddressTowards(const Endpoint& peer) {
   WEIR_ASSIGN_OR_RETURN(const AddressList list, Resolve(peer));
   for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {

@@ -38,6 +38,9 @@ absl::StatusOr<AddressList> Resolve(const Endpoint& endpoint);
 // they share an alias. Blocks on the resolver.
 std::vector<std::string> HostAliases(const std::string& host);
 
+// Whether only this machine can reach every address of the host. Blocks on the resolver.
+absl::StatusOr<bool> IsLoopback(const std::string& host);
+
 // The address of this machine that traffic to `peer` leaves from. Sends nothing.
 absl::StatusOr<std::string> LocalAddressTowards(const Endpoint& peer);
 

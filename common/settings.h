@@ -16,6 +16,7 @@ namespace weir {
 
 enum class ReaderChoice : uint8_t { kAuto, kNative, kLibrdkafka };
 enum class OnDataLoss : uint8_t { kFail, kSkip };
+enum class OnBadRecord : uint8_t { kFail, kSkip, kDeadLetter };
 
 // The values of Weir's flags. api/flags.cc says what each means, and gives its default.
 struct Settings {
@@ -29,6 +30,10 @@ struct Settings {
   ReaderChoice reader = ReaderChoice::kAuto;
   absl::Duration discovery_interval;
   OnDataLoss on_data_loss = OnDataLoss::kFail;
+  OnBadRecord on_bad_record = OnBadRecord::kFail;
+  std::string dead_letter_topic;
+  int64_t max_letter_bytes = 1'000'000;  // No flag, but message.max.bytes in --kafka_config.
+  int64_t max_record_mb = 0;
 
   Mode mode = Mode::kDirect;
   int receivers = 0;
@@ -74,6 +79,13 @@ struct Settings {
   std::vector<Endpoint> drivers;
   std::string host;
   std::optional<int> slots;
+
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_name;
+  std::string token_file;
+  bool insecure = false;
 };
 
 }  // namespace weir

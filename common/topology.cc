@@ -162,14 +162,18 @@ uint32_t Topology::Partitions(NodeId shuffle) const {
   return fixed > 0 ? static_cast<uint32_t>(fixed) : lanes_;
 }
 
-std::string Topology::Layout(const Stage& stage) const {
+// After a shuffle by key, it makes no difference how the rows were split into tasks before it.
+std::string Topology::Layout(const Stage& stage, bool before_keys) const {
   if (stage.input) {
-    return fmt::format("input:{}/{}", *stage.input, stage.has_lanes() ? stage.width : 0);
+    return fmt::format("input:{}/{}", *stage.input,
+                       stage.has_lanes() && !before_keys ? stage.width : 0);
   }
+  const bool deals = node(stage.shuffle).partitions > 0;
   std::vector<std::string> parents;
   parents.reserve(stage.parents.size());
-  for (const StageId parent : stage.parents) parents.push_back(Layout(stages_[parent]));
-  return fmt::format("{}/{}({})", node(stage.shuffle).partitions > 0 ? "deal" : "keys", stage.width,
+  for (const StageId parent : stage.parents)
+    parents.push_back(Layout(stages_[parent], before_keys || !deals));
+  return fmt::format("{}/{}({})", deals ? "deal" : "keys", stage.width,
                      absl::StrJoin(parents, "+"));
 }
 
@@ -177,7 +181,7 @@ std::map<std::string, std::string> Topology::OutputLayouts() const {
   std::map<std::string, std::string> layouts;
   for (const Stage& stage : stages_) {
     for (const auto& [sink, first_lane] : stage.first_lanes) {
-      layouts[node(sink).name] += (first_lane == 0 ? "" : "+") + Layout(stage);
+      layouts[node(sink).name] += (first_lane == 0 ? "" : "+") + Layout(stage, false);
     }
   }
   return layouts;

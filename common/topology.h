@@ -91,7 +91,7 @@ class Topology {
 
   absl::Status FindEventTime(Stage& stage) const;
   Stage BuildStage(NodeId root, const std::vector<bool>& live) const;
-  std::string Layout(const Stage& stage) const;
+  std::string Layout(const Stage& stage, bool before_keys) const;
 
   Graph graph_;
   uint32_t lanes_;

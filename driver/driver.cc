@@ -31,8 +31,9 @@ constexpr absl::Duration kStandbyPoll = absl::Milliseconds(25);
 constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
 
 void LogBatch(const BatchReport& report) {
-  LogInfo("batch {}: {} records from {} ranges in {:.1f} ms", report.id, report.records,
-          report.inputs.size(), absl::ToDoubleMilliseconds(report.processing_time));
+  LogInfo("batch {}: {} records from {} ranges in {:.1f} ms{}", report.id, report.records,
+          report.inputs.size(), absl::ToDoubleMilliseconds(report.processing_time),
+          report.bad_records == 0 ? "" : fmt::format("; {} were bad", report.bad_records));
 }
 
 class Driver {
@@ -195,7 +196,7 @@ class Driver {
   }
 
   absl::Status Do(const command::QueryInputs& /*query*/) {
-    WEIR_ASSIGN_OR_RETURN(InputView view, inputs_.Poll(coordinator_.state().positions()));
+    WEIR_ASSIGN_OR_RETURN(InputView view, inputs_.Poll(coordinator_.state()));
     coordinator_.OnInputs(std::move(view), Now());
     return absl::OkStatus();
   }
@@ -292,7 +293,10 @@ absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessio
 
 absl::Status RunDriver(const JobDefinition& job, const DriverOptions& options) {
   Latch stop;
-  Sessions sessions;
+  WEIR_ASSIGN_OR_RETURN(rpc::Credentials credentials, rpc::Credentials::Load(job.settings));
+  // A standby listens only later, and should not find out then.
+  WEIR_RETURN_IF_ERROR(credentials.CheckListening(options.listen));
+  Sessions sessions(std::move(credentials));
   const StopSignal signal(
       [&] {
         LogInfo("stopping after the running batch");

@@ -45,6 +45,7 @@ std::string ToJson(const BatchReport& report) {
       {"watermark_ms", report.watermark ? Json(absl::ToUnixMillis(*report.watermark)) : Json()},
       {"late_rows", report.late_rows},
       {"lost_offsets", report.lost_offsets},
+      {"bad_records", report.bad_records},
       {"inputs", std::move(inputs)}}
       .dump();
 }

@@ -14,8 +14,8 @@ using Kind = SessionEvent::Kind;
 
 absl::StatusOr<int> Sessions::Listen(const Endpoint& address, absl::Duration timeout, Terms terms) {
   terms_ = std::move(terms);
-  WEIR_ASSIGN_OR_RETURN(
-      server_, rpc::ServeControl(address, timeout, [this](const auto& link) { Serve(link); }));
+  WEIR_ASSIGN_OR_RETURN(server_, rpc::ServeControl(address, credentials_, timeout,
+                                                   [this](const auto& link) { Serve(link); }));
   return server_->port();
 }
 

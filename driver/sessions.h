@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "common/mutex.h"
@@ -35,6 +36,8 @@ class Sessions {
     proto::ToExecutor welcome;
   };
 
+  explicit Sessions(rpc::Credentials credentials) : credentials_(std::move(credentials)) {}
+
   // Call once, and call Close() later on the same thread. Returns the port.
   absl::StatusOr<int> Listen(const Endpoint& address, absl::Duration timeout, Terms terms);
 
@@ -54,6 +57,7 @@ class Sessions {
   void Serve(const std::shared_ptr<rpc::ExecutorLink>& link);
   bool Admit(rpc::ExecutorLink& link, proto::ToDriver& message) const;
 
+  const rpc::Credentials credentials_;
   Terms terms_;
   std::atomic<int64_t> last_id_ = 0;
   Mutex console_mutex_;  // Keeps the lines of different executors whole.

@@ -30,7 +30,8 @@ absl::Status Refused(const proto::Refusal& refusal) {
 
 class Executor {
  public:
-  explicit Executor(const ExecutorOptions& options) : options_(options) {}
+  Executor(const ExecutorOptions& options, rpc::Credentials credentials)
+      : options_(options), credentials_(std::move(credentials)) {}
 
   absl::StatusOr<ExecutorExit> Run() {
     const Settings& settings = options_.settings;
@@ -38,14 +39,16 @@ class Executor {
     throttle.Allow(Now());
     for (size_t turn = 0; !stale_ && !stopping_.is_set(); ++turn) {
       const Endpoint& driver = settings.drivers[turn % settings.drivers.size()];
-      if (const auto link = rpc::DialDriver(driver, settings.executor_timeout)) {
+      if (const auto link = rpc::DialDriver(driver, credentials_, settings.executor_timeout)) {
         SetLink(link, false);
         const absl::Status status = Serve(driver, link);
         link->Cancel();
         SetLink(nullptr, false);
         WEIR_RETURN_IF_ERROR(status);
       } else if (throttle.Allow(Now())) {
-        LogInfo("waiting for a driver at {}", driver.ToString());
+        LogInfo(
+            "waiting for a driver at {}; if one runs there, check that both or neither have TLS",
+            driver.ToString());
       }
       if ((turn + 1) % settings.drivers.size() == 0) stopping_.Wait(kRedialDelay);
     }
@@ -109,7 +112,7 @@ class Executor {
     WEIR_ASSIGN_OR_RETURN(job_, options_.define(flags));
     const int slots = own.slots.value_or(UsableCores());
     const auto reader = [this](const std::string& /*input*/, const ReaderOptions& options) {
-      return job_.native_client ? MakeNativeReader(options) : MakeRdkafkaReader(options);
+      return job_.why_librdkafka ? MakeRdkafkaReader(options) : MakeNativeReader(options);
     };
     WEIR_ASSIGN_OR_RETURN(worker_, Worker::Create(job_, slots, reader));
 
@@ -119,8 +122,8 @@ class Executor {
     }
     const rpc::PeerHandlers handlers{std::bind_front(&Worker::ReadChunk, worker_.get()),
                                      std::bind_front(&Worker::KeepReplica, worker_.get())};
-    WEIR_ASSIGN_OR_RETURN(server_,
-                          rpc::ServePeers(own.listen.value_or(Endpoint{host, 0}), handlers));
+    WEIR_ASSIGN_OR_RETURN(
+        server_, rpc::ServePeers(own.listen.value_or(Endpoint{host, 0}), credentials_, handlers));
     proto::Ready& ready = *ready_.mutable_ready();
     ready.set_host(host);
     for (const std::string& alias : HostAliases(host)) ready.add_aliases(alias);
@@ -144,7 +147,8 @@ class Executor {
   }
 
   const ExecutorOptions& options_;
-  const std::unique_ptr<rpc::PeerClient> peers_ = rpc::MakePeerClient();
+  const rpc::Credentials credentials_;
+  const std::unique_ptr<rpc::PeerClient> peers_ = rpc::MakePeerClient(credentials_);
   std::vector<std::string> flags_;
   JobDefinition job_;
   proto::ToDriver ready_;
@@ -161,7 +165,8 @@ class Executor {
 }  // namespace
 
 absl::StatusOr<ExecutorExit> RunExecutor(const ExecutorOptions& options) {
-  Executor executor(options);
+  WEIR_ASSIGN_OR_RETURN(rpc::Credentials credentials, rpc::Credentials::Load(options.settings));
+  Executor executor(options, std::move(credentials));
   const StopSignal signal([&executor] { executor.Stop(); }, options.settings.stop_timeout);
   absl::StatusOr<ExecutorExit> exit = executor.Run();
   executor.ShutDown();

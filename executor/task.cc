@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/status.h"
+#include "executor/bad_records.h"
 #include "executor/blocks/block_reader.h"
 
 namespace weir::executor {
@@ -18,7 +19,9 @@ using internal::Consumer;
 using internal::Operator;
 
 constexpr size_t kConsoleChunkBytes = 1 << 20;
-constexpr absl::Duration kStallLimit = absl::Seconds(10);
+// How long a range may make no progress: with a known cause, and with none, as under a quota.
+constexpr absl::Duration kTroubleLimit = absl::Seconds(10);
+constexpr absl::Duration kStallLimit = absl::Seconds(70);
 
 internal::BatchTimes TimesOf(const proto::BatchPlan& plan) {
   return {plan.since_ms(), ClockAfter(plan),
@@ -104,6 +107,7 @@ class TaskRun final : internal::TaskServices {
 
   absl::Status ReadSlices() {
     const internal::Downstream<Record> out(ChildrenOf(stage_.nodes.front()));
+    const std::vector<Operator*> dead_letters = ChildrenOf(stage_.nodes.front(), 1);
     BlockReader blocks(session_);
     for (int i = 0; i < task_.spec.slices_size(); ++i) {
       const proto::Slice& slice = scope_.plan.slices(static_cast<int>(task_.spec.slices(i)));
@@ -114,7 +118,10 @@ class TaskRun final : internal::TaskServices {
         WEIR_ASSIGN_OR_RETURN(cursor, blocks.Open(slice, task_.spec.holders(i), task_.reader));
       }
       proto::SliceResult& result = *result_.add_slices();
+      result.set_lost_offsets(std::min(slice.lost_offsets(), range.until - range.from));
+      bad_records_.emplace(scope_.settings, dead_letters);
       WEIR_RETURN_IF_ERROR(ReadSlice(slice, std::move(cursor), out.emitter(), result));
+      result.set_bad_records(bad_records_->count());
       WEIR_RETURN_IF_ERROR(EndPartition(range.source.partition.value()));
       result.set_late_rows(event_clock_.late_rows);
       if (event_clock_.latest != internal::kNoTime) result.set_event_time_ms(event_clock_.latest);
@@ -150,26 +157,45 @@ class TaskRun final : internal::TaskServices {
 
   absl::Status ReadRange(RangeCursor& cursor, const OffsetRange& range, Emitter<Record>& emit,
                          proto::SliceResult& result) {
-    absl::Time give_up = absl::InfiniteFuture();
+    std::optional<absl::Time> stalled;
     for (Offset before = cursor.position(); before < range.until; before = cursor.position()) {
       WEIR_ASSIGN_OR_RETURN(const std::span<const Record> records, cursor.Next());
       for (const Record& record : records) {
+        Pass(record, emit);
+        if (failure_.ok() && !scope_.cancelled.load(std::memory_order_relaxed)) continue;
         offset_ = record.offset();
-        emit(record);
-        if (!failure_.ok() || scope_.cancelled.load(std::memory_order_relaxed)) break;
+        break;
       }
+      record_ = nullptr;
       WEIR_RETURN_IF_ERROR(Health());
-      offset_.reset();
       result.set_records(result.records() + std::ssize(records));
       if (cursor.position() > before) {
-        give_up = absl::InfiniteFuture();
-      } else if (give_up = std::min(give_up, Now() + kStallLimit); Now() >= give_up) {
-        WEIR_RETURN_IF_ERROR(cursor.Trouble());
+        stalled.reset();
+        continue;
+      }
+      if (!stalled) stalled = Now();
+      if (Now() - *stalled >= kTroubleLimit) WEIR_RETURN_IF_ERROR(cursor.Trouble());
+      if (Now() - *stalled >= kStallLimit) {
         return Error(Code::kUnavailable, "Kafka sent nothing from offset {} for {}", before,
                      kStallLimit);
       }
     }
     return absl::OkStatus();
+  }
+
+  void Pass(const Record& record, Emitter<Record>& emit) {
+    record_ = &record;
+    if (bad_records_->TooLarge(record)) [[unlikely]]
+      return Reject(bad_records_->SizeError(record));
+    try {
+      emit(record);
+    } catch (const TaskError& error) {
+      Fail(absl::UnknownError(error.what()));
+    } catch (const std::bad_alloc&) {
+      Fail(absl::ResourceExhaustedError("the executor is out of memory"));
+    } catch (const std::exception& error) {
+      Reject(absl::UnknownError(error.what()));
+    }
   }
 
   absl::Status ReadBuckets() {
@@ -252,6 +278,10 @@ class TaskRun final : internal::TaskServices {
 
   void Fail(absl::Status status) override { failure_.Update(std::move(status)); }
 
+  void Reject(absl::Status why) override {
+    Fail(record_ == nullptr ? why : bad_records_->Reject(*record_, why));
+  }
+
   void Print(std::string_view line) override {
     if (line.size() > rpc::kMaxMessageBytes / 2) {
       return Fail(Error(Code::kResourceExhausted, "a row of {} bytes is over the console's {} MiB",
@@ -304,7 +334,9 @@ class TaskRun final : internal::TaskServices {
   std::map<NodeId, std::unique_ptr<ShuffleOutput>> outputs_;
   std::map<NodeId, std::unique_ptr<Operator>> operators_;  // Parents first.
   std::optional<OffsetRange> range_;
-  std::optional<Offset> offset_;
+  const Record* record_ = nullptr;  // The one that is passing through.
+  std::optional<Offset> offset_;    // Of the record that the task failed on.
+  std::optional<BadRecords> bad_records_;
   std::string console_;
   absl::Status failure_;
   proto::TaskResult result_;

@@ -88,7 +88,8 @@ void Worker::OpenCursors(std::vector<Task>& tasks, const std::string& input, Ran
     for (int i = 0; i < task.spec.slices_size(); ++i) {
       const proto::Slice& slice = task.scope->plan.slices(static_cast<int>(task.spec.slices(i)));
       if (slice.has_block()) continue;
-      requests.push_back({RangeOf(slice), slice.source().topic_id(), slice.parts() == 1});
+      requests.push_back({RangeOf(slice), slice.source().topic_id(), slice.parts() == 1,
+                          slice.source().leader_epoch()});
       places.push_back(&task.cursors[static_cast<size_t>(i)]);
     }
   }

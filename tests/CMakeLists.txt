@@ -8,6 +8,7 @@ add_custom_command(OUTPUT snippets.cc
 
 add_executable(weir-unit-tests
   snippets.cc
+  api/bad_records_test.cc
   api/codec_test.cc
   api/command_line_test.cc
   api/file_sink_test.cc
@@ -17,6 +18,8 @@ add_executable(weir-unit-tests
   api/state_test.cc
   api/windows_test.cc
   common/config_test.cc
+  common/rpc_test.cc
+  common/sasl_test.cc
   driver/batch_run_test.cc
   driver/block_tracker_test.cc
   driver/checkpoint_test.cc
@@ -26,7 +29,9 @@ add_executable(weir-unit-tests
   examples/words_test.cc
   executor/blocks_test.cc
   executor/record_decoder_test.cc
-  executor/state_test.cc)
+  executor/state_test.cc
+  fuzz/fuzz_test.cc
+  fuzz/targets.cc)
 target_link_libraries(weir-unit-tests PRIVATE
   weir::testing weir_driver weir_executor nlohmann_json::nlohmann_json GTest::gmock_main)
 target_include_directories(weir-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
@@ -34,6 +39,15 @@ target_compile_definitions(weir-unit-tests PRIVATE WEIR_TEST_DIR="${CMAKE_CURREN
 gtest_discover_tests(weir-unit-tests TEST_FILTER "-Spark*" DISCOVERY_MODE PRE_TEST)
 gtest_discover_tests(weir-unit-tests TEST_FILTER "Spark*" DISCOVERY_MODE PRE_TEST
   PROPERTIES LABELS spark)
+
+# Only the fuzz preset links it. The others compile it, for the linter.
+add_library(weir_fuzz_main OBJECT fuzz/main.cc)
+target_include_directories(weir_fuzz_main PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(weir_fuzz_main PUBLIC weir_common)
+if(WEIR_FUZZ)
+  add_executable(weir-fuzz fuzz/targets.cc ${PROJECT_SOURCE_DIR}/api/codec.cc)
+  target_link_libraries(weir-fuzz PRIVATE weir_fuzz_main weir_driver weir_executor -fsanitize=fuzzer)
+endif()
 
 add_executable(weir-simulation sim/model_executor.cc sim/simulation.cc)
 target_link_libraries(weir-simulation PRIVATE weir weir_driver weir_executor absl::flags_parse)

@@ -4,9 +4,11 @@
 #define WEIR_TESTS_SUPPORT_H_
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
 #include <random>
 #include <string>
@@ -29,6 +31,19 @@ inline uint64_t Seed() {
   std::cout << "WEIR_SEED=" << seed << '\n';
   return seed;
 }
+
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(const std::string& text) { std::ofstream(path_) << text; }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { unlink(path_.c_str()); }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  const std::string path_ = testing::TempDir() + "weir-" + std::to_string(std::random_device()());
+};
 
 inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
 template <typename T>

@@ -159,6 +159,9 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
       const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
       if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         rd_kafka_poll(client_.get(), 0);
+        if (delivery_error_ == 0 && code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+          return absl::OutOfRangeError(Explain(code).message());
+        }
         return Explain(delivery_error_ != 0 ? delivery_error_ : code);
       }
       if (rd_kafka_outq_len(client_.get()) == 0 && std::exchange(full_when_empty_, true)) {

@@ -55,6 +55,13 @@ class Cluster {
   virtual OffsetAnswers ListOffsets(const Metadata& metadata,
                                     const std::vector<TopicPartition>& partitions,
                                     absl::Time time) = 0;
+
+  // Where each of those leader epochs ends in the log as it is now, or -1. A client that learns no
+  // epochs is asked for none.
+  virtual OffsetAnswers EpochEnds(const Metadata& /*metadata*/,
+                                  const std::map<TopicPartition, int32_t>& /*epochs*/) {
+    return {};
+  }
 };
 
 absl::StatusOr<std::unique_ptr<Cluster>> MakeNativeCluster(const ClientConfig& config);

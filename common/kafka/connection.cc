@@ -1,34 +1,42 @@
 #include "common/kafka/connection.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
+#include "absl/strings/str_join.h"
 #include "common/clock.h"
-#include "common/kafka/wire.h"
+#include "common/hash.h"
+#include "common/kafka/cluster.h"
+#include "common/kafka/sasl.h"
 #include "common/status.h"
 
 namespace weir::kafka {
 namespace {
 
-// Version 0 is answered by every broker, and is the one request here with an untagged header.
-constexpr Api kApiVersions{"ApiVersions", 18, 0, 0};
-constexpr std::string_view kClientId = "weir";
+// Every broker that has the other requests answers these.
+constexpr Api kApiVersions{"ApiVersions", 18, 0, 0, false};
+constexpr Api kSaslHandshake{"SaslHandshake", 17, 1, 1, false};
+constexpr Api kSaslAuthenticate{"SaslAuthenticate", 36, 1, 1, false};
+constexpr int16_t kAuthenticationFailed = 58;
+constexpr absl::Duration kMaxThrottle = absl::Minutes(1);
+
+void WritePlainString(std::string_view text, WireWriter& out) {
+  out.Int16(static_cast<int16_t>(text.size()));
+  out.Raw(text);
+}
+
+std::string_view ReadPlainString(WireReader& in) {
+  return in.Take(static_cast<uint64_t>(std::max<int16_t>(in.Int16(), 0)));
+}
 
 }  // namespace
 
-absl::StatusOr<int16_t> Connection::Negotiate(const Api& api, absl::Time deadline) {
-  // With no request in flight, a readable socket is one that the broker has closed.
-  pollfd idle{socket_.get(), POLLIN, 0};
-  if (!socket_.valid() || poll(&idle, 1, 0) != 0) {
-    WEIR_RETURN_IF_ERROR(Connect(deadline));
-    WEIR_RETURN_IF_ERROR(ReadVersions(deadline));
+absl::StatusOr<int16_t> Connection::Negotiate(const Api& api) {
+  WEIR_RETURN_IF_ERROR(Check(socket_.Pause(throttled_until_)));
+  if (!socket_.usable() || Now() >= log_in_again_) {
+    WEIR_RETURN_IF_ERROR(Check(socket_.Open(broker_, security_, Now() + kQueryTimeout)));
+    WEIR_RETURN_IF_ERROR(ReadVersions());
+    if (security_.login) WEIR_RETURN_IF_ERROR(LogIn(*security_.login));
   }
   const auto [oldest, newest] = versions_[api.key];
   const int16_t version = std::min(newest, api.max_version);
@@ -41,36 +49,8 @@ absl::StatusOr<int16_t> Connection::Negotiate(const Api& api, absl::Time deadlin
   return version;
 }
 
-absl::Status Connection::Connect(absl::Time deadline) {
-  WEIR_ASSIGN_OR_RETURN(const AddressList addresses, Resolve(broker_));
-  absl::Status status;
-  for (const addrinfo* entry = addresses.get(); entry != nullptr; entry = entry->ai_next) {
-    socket_ = Fd(socket(entry->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (!socket_.valid() ||
-        (connect(socket_.get(), entry->ai_addr, entry->ai_addrlen) != 0 && errno != EINPROGRESS)) {
-      status = Close(SystemError(Code::kUnavailable, "cannot connect"));
-      continue;
-    }
-    status = Await(POLLOUT, deadline);
-    if (!status.ok()) continue;
-    int error = 0;
-    socklen_t size = sizeof(error);
-    getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-    if (error == 0) {
-      const int on = 1;
-      setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-      break;
-    }
-    errno = error;
-    status = Close(SystemError(Code::kUnavailable, "cannot connect"));
-  }
-  return status;
-}
-
-absl::Status Connection::ReadVersions(absl::Time deadline) {
-  WEIR_RETURN_IF_ERROR(Send(kApiVersions, 0, "", deadline));
-  WEIR_ASSIGN_OR_RETURN(const std::string response, Receive(deadline));
-  WireReader in(response);
+absl::Status Connection::ReadVersions() {
+  WEIR_ASSIGN_OR_RETURN(WireReader in, Call(kApiVersions, ""));
   const int16_t error = in.Int16();
   versions_.clear();
   for (int32_t left = in.Int32(); left > 0 && in.ok(); --left) {
@@ -78,64 +58,93 @@ absl::Status Connection::ReadVersions(absl::Time deadline) {
     oldest = in.Int16();
     newest = in.Int16();
   }
-  if (error != 0 || !in.ok()) return Close(absl::UnavailableError("bad ApiVersions response"));
+  if (error != 0 || !in.ok()) return Check(absl::UnavailableError("bad ApiVersions response"));
   return absl::OkStatus();
+}
+
+absl::Status Connection::LogIn(const Login& login) {
+  WireWriter request;
+  WritePlainString(login.mechanism, request);
+  WEIR_ASSIGN_OR_RETURN(WireReader in, Call(kSaslHandshake, request.bytes()));
+  if (in.Int16() != 0) {
+    std::vector<std::string> offered;
+    for (int32_t left = in.Int32(); left > 0 && in.ok(); --left) {
+      offered.emplace_back(ReadPlainString(in));
+    }
+    return Check(Error(Code::kPermissionDenied,
+                       "it does not take sasl.mechanism={} on this port, and offers [{}]",
+                       login.mechanism, absl::StrJoin(offered, ", ")));
+  }
+  return Check(kafka::Authenticate(login, RandomId(),
+                                   [this](const auto& message) { return Authenticate(message); }));
+}
+
+absl::StatusOr<std::string> Connection::Authenticate(const std::string& message) {
+  WireWriter request;
+  request.Int32(static_cast<int32_t>(message.size()));
+  request.Raw(message);
+  WEIR_ASSIGN_OR_RETURN(WireReader in, Call(kSaslAuthenticate, request.bytes()));
+  const int16_t error = in.Int16();
+  const std::string_view reason = ReadPlainString(in);
+  const std::string_view answer = in.Take(in.BigEndian<uint32_t>());
+  // The broker ends a session that has run out, so a new connection takes over before that.
+  const int64_t lifetime_ms = in.Int64();
+  log_in_again_ =
+      lifetime_ms > 0 ? Now() + absl::Milliseconds(lifetime_ms) * 0.8 : absl::InfiniteFuture();
+  if (error == kAuthenticationFailed) return WrongPassword(reason);
+  if (error != 0 || !in.ok()) return Error(Code::kUnavailable, "cannot log in: {}", reason);
+  return std::string(answer);
+}
+
+absl::StatusOr<WireReader> Connection::Call(const Api& api, std::string_view body) {
+  const absl::Time deadline = Now() + kQueryTimeout;
+  WEIR_RETURN_IF_ERROR(Send(api, api.max_version, body, deadline));
+  WEIR_ASSIGN_OR_RETURN(answer_, Receive(deadline));
+  return WireReader(answer_);
 }
 
 absl::Status Connection::Send(const Api& api, int16_t version, std::string_view body,
                               absl::Time deadline) {
   correlation_id_ = correlation_id_ % 1'000'000'000 + 1;
+  flexible_ = api.flexible;
   WireWriter header;
   header.Int16(api.key);
   header.Int16(version);
   header.Int32(correlation_id_);
-  header.Int16(kClientId.size());
-  header.Raw(kClientId);
-  if (api.key != kApiVersions.key) header.NoTags();
+  WritePlainString(security_.client_id, header);
+  if (api.flexible) header.NoTags();
   WireWriter request;
   request.Int32(static_cast<int32_t>(header.bytes().size() + body.size()));
   request.Raw(header.bytes());
   request.Raw(body);
-
-  for (std::string_view left = request.bytes(); !left.empty();) {
-    const ssize_t sent = send(socket_.get(), left.data(), left.size(), MSG_NOSIGNAL);
-    if (sent >= 0) {
-      left.remove_prefix(static_cast<size_t>(sent));
-    } else if (errno == EAGAIN) {
-      WEIR_RETURN_IF_ERROR(Await(POLLOUT, deadline));
-    } else {
-      return Close(SystemError(Code::kUnavailable, "cannot send"));
-    }
-  }
-  return absl::OkStatus();
+  return Check(socket_.Write(request.bytes(), deadline));
 }
 
 absl::StatusOr<size_t> Connection::ReceiveSize(absl::Time deadline) {
   std::array<char, 8> header{};
-  WEIR_RETURN_IF_ERROR(ReceiveInto(header, deadline));
+  WEIR_RETURN_IF_ERROR(Check(socket_.Read(header, deadline)));
   WireReader in({header.data(), header.size()});
   const int32_t size = in.Int32();
   if (in.Int32() != correlation_id_ || size < 4) {
-    return Close(absl::UnavailableError("the answer is not Kafka's plaintext protocol"));
+    return Check(absl::UnavailableError("the answer is not in Kafka's protocol"));
   }
   if (size > kMaxResponseBytes) {
-    return Close(Error(Code::kResourceExhausted, "a response of {} bytes is over the limit of {}",
+    return Check(Error(Code::kResourceExhausted, "a response of {} bytes is over the limit of {}",
                        size, kMaxResponseBytes));
   }
   return static_cast<size_t>(size - 4);
 }
 
-absl::Status Connection::ReceiveInto(std::span<char> buffer, absl::Time deadline) {
-  while (!buffer.empty()) {
-    const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
-    if (count > 0) {
-      buffer = buffer.subspan(static_cast<size_t>(count));
-    } else if (count == 0) {
-      return Close(absl::UnavailableError("the connection was closed"));
-    } else if (errno == EAGAIN) {
-      WEIR_RETURN_IF_ERROR(Await(POLLIN, deadline));
-    } else {
-      return Close(SystemError(Code::kUnavailable, "cannot receive"));
+absl::Status Connection::ReceiveInto(std::span<char> response, absl::Time deadline) {
+  WEIR_RETURN_IF_ERROR(Check(socket_.Read(response, deadline)));
+  if (!flexible_) return absl::OkStatus();
+  WireReader in({response.data(), response.size()});
+  in.SkipTags();
+  if (const absl::Duration wait = absl::Milliseconds(in.Int32()); wait > absl::ZeroDuration()) {
+    throttled_until_ = Now() + std::min(wait, kMaxThrottle);
+    if (log_throttle_.Allow(Now())) {
+      LogWarning("broker {} throttles this client for {}, under its quota", broker_.ToString(),
+                 wait);
     }
   }
   return absl::OkStatus();
@@ -148,18 +157,10 @@ absl::StatusOr<std::string> Connection::Receive(absl::Time deadline) {
   return response;
 }
 
-absl::Status Connection::Await(int16_t events, absl::Time deadline) {
-  std::array<pollfd, 2> waits = {{{socket_.get(), events, 0}, {interrupt_, POLLIN, 0}}};
-  const auto left = static_cast<int>(std::max<int64_t>(ToInt64Milliseconds(deadline - Now()), 0));
-  if (TEMP_FAILURE_RETRY(poll(waits.data(), waits.size(), left)) <= 0) {
-    return Close(absl::UnavailableError("no answer in time"));
-  }
-  return waits[1].revents == 0 ? absl::OkStatus() : Close(absl::CancelledError("interrupted"));
-}
-
-absl::Status Connection::Close(const absl::Status& why) {
-  socket_ = Fd();
-  return Annotate(why, "broker " + broker_.ToString());
+absl::Status Connection::Check(const absl::Status& status) {
+  if (status.ok()) return status;
+  socket_.Close();
+  return Annotate(status, "broker " + broker_.ToString());
 }
 
 }  // namespace weir::kafka

@@ -10,7 +10,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "common/file.h"
+#include "common/kafka/security.h"
+#include "common/kafka/socket.h"
+#include "common/kafka/wire.h"
+#include "common/log.h"
 #include "common/net.h"
 
 namespace weir::kafka {
@@ -21,11 +24,14 @@ struct Api {
   int16_t key;
   int16_t min_version;
   int16_t max_version;
+  // Its headers have tags, and its response begins with a throttle time.
+  bool flexible = true;
 };
 
 inline constexpr Api kFetch{"Fetch", 1, 12, 13};
 inline constexpr Api kListOffsets{"ListOffsets", 2, 6, 6};
 inline constexpr Api kMetadata{"Metadata", 3, 10, 10};
+inline constexpr Api kOffsetForLeaderEpoch{"OffsetForLeaderEpoch", 23, 4, 4};
 
 inline constexpr int32_t kMaxResponseBytes = 256 << 20;
 
@@ -33,32 +39,41 @@ inline constexpr int32_t kMaxResponseBytes = 256 << 20;
 // Deadlines are by Now(). After an error it is closed, and Negotiate() opens it again.
 class Connection {
  public:
-  // Waits end early, with Cancelled, once `interrupt` is readable. It is -1 or outlives this.
-  explicit Connection(Endpoint broker, int interrupt = -1)
-      : broker_(std::move(broker)), interrupt_(interrupt) {}
+  // `security` must outlive it, and `interrupt` is as for Socket.
+  Connection(Endpoint broker, const Security& security, int interrupt)
+      : broker_(std::move(broker)), security_(security), socket_(interrupt) {}
 
-  // Connects if need be, and returns the newest version of `api` that both ends speak.
-  absl::StatusOr<int16_t> Negotiate(const Api& api, absl::Time deadline);
+  // Call before each request. Waits for as long as the broker's quota asks, connects and logs in
+  // if need be, and returns the newest version of `api` that both ends speak.
+  absl::StatusOr<int16_t> Negotiate(const Api& api);
 
   absl::Status Send(const Api& api, int16_t version, std::string_view body, absl::Time deadline);
 
   // A response is read in two steps, so that the caller can choose its buffer. It begins with the
   // header's tags.
   absl::StatusOr<size_t> ReceiveSize(absl::Time deadline);
-  absl::Status ReceiveInto(std::span<char> buffer, absl::Time deadline);
+  absl::Status ReceiveInto(std::span<char> response, absl::Time deadline);
   absl::StatusOr<std::string> Receive(absl::Time deadline);
 
  private:
-  absl::Status Connect(absl::Time deadline);
-  absl::Status ReadVersions(absl::Time deadline);
-  absl::Status Await(int16_t events, absl::Time deadline);
-  absl::Status Close(const absl::Status& why);
+  absl::Status ReadVersions();
+  absl::Status LogIn(const Login& login);
+  absl::StatusOr<std::string> Authenticate(const std::string& message);
+  // The reader is valid until the next call.
+  absl::StatusOr<WireReader> Call(const Api& api, std::string_view body);
+  // Closes the socket unless all is well.
+  absl::Status Check(const absl::Status& status);
 
-  Endpoint broker_;
-  int interrupt_;
-  Fd socket_;
+  const Endpoint broker_;
+  const Security& security_;
+  Socket socket_;
+  std::string answer_;
   int32_t correlation_id_ = 0;
+  bool flexible_ = false;  // Of the request in flight.
   std::map<int16_t, std::pair<int16_t, int16_t>> versions_;
+  absl::Time throttled_until_ = absl::InfinitePast();
+  absl::Time log_in_again_ = absl::InfiniteFuture();
+  LogThrottle log_throttle_;
 };
 
 }  // namespace weir::kafka

@@ -1,6 +1,8 @@
 #include "common/kafka/native_cluster.h"
 
 #include <algorithm>
+#include <functional>
+#include <tuple>
 #include <utility>
 
 #include "common/clock.h"
@@ -63,58 +65,69 @@ absl::StatusOr<Metadata> ParseMetadata(std::string_view response,
   return metadata;
 }
 
-std::string ListOffsetsRequest(const std::vector<TopicPartition>& partitions, absl::Time time,
-                               bool read_committed) {
-  std::map<std::string_view, std::vector<PartitionId>> topics;
-  for (const TopicPartition& source : partitions) topics[source.topic].push_back(source.partition);
-  WireWriter out;
-  out.Int32(-1);  // replica_id
-  out.Int8(read_committed ? 1 : 0);
-  out.Count(topics.size());
-  for (const auto& [topic, numbers] : topics) {
-    out.String(topic);
-    out.Count(numbers.size());
-    for (const PartitionId number : numbers) {
-      out.Int32(number.value());
-      out.Int32(-1);  // current_leader_epoch
-      out.Int64(ToKafkaTime(time));
+}  // namespace
+
+// The requests that ask a leader for one offset of each partition differ only in this.
+struct NativeCluster::OffsetQuery {
+  const Api& api;
+  std::string preamble;
+  std::function<void(const TopicPartition&, WireWriter&)> write_question;
+  // Reads a partition's number, error code and offset.
+  std::tuple<int32_t, int16_t, int64_t> (*read_answer)(WireReader&);
+
+  std::string Request(const Metadata& metadata,
+                      const std::vector<TopicPartition>& partitions) const {
+    std::map<std::string_view, std::vector<const TopicPartition*>> topics;
+    for (const TopicPartition& source : partitions) topics[source.topic].push_back(&source);
+    WireWriter out;
+    out.Int32(-1);  // replica_id
+    out.Raw(preamble);
+    out.Count(topics.size());
+    for (const auto& [topic, sources] : topics) {
+      out.String(topic);
+      out.Count(sources.size());
+      for (const TopicPartition* source : sources) {
+        out.Int32(source->partition.value());
+        // The leader refuses any epoch but its own, so an answer belongs to this one.
+        out.Int32(FindPartition(metadata, *source)->leader_epoch);
+        write_question(*source, out);
+        out.NoTags();
+      }
       out.NoTags();
     }
     out.NoTags();
+    return out.bytes();
   }
-  out.NoTags();
-  return out.bytes();
-}
 
-void ParseListOffsets(std::string_view response, OffsetAnswers& answers) {
-  WireReader in(response);
-  in.SkipTags();
-  in.Int32();  // throttle_time_ms
-  in.ForEach([&] {
-    const std::string topic(in.String());
+  void Parse(std::string_view response, OffsetAnswers& answers) const {
+    WireReader in(response);
+    in.SkipTags();
+    in.Int32();  // throttle_time_ms
     in.ForEach([&] {
-      const TopicPartition source{topic, PartitionId(in.Int32())};
-      const int16_t error = in.Int16();
-      in.Int64();  // timestamp
-      const Offset offset(in.Int64());
-      in.Int32();  // leader_epoch
-      if (error != 0) {
-        answers.status.Update(KafkaError(error, ToText(source)));
-      } else if (in.ok()) {
-        answers.offsets[source] = offset;
-      }
+      const std::string topic(in.String());
+      in.ForEach([&] {
+        const auto [number, error, offset] = read_answer(in);
+        const TopicPartition source{topic, PartitionId(number)};
+        if (error != 0) {
+          answers.status.Update(KafkaError(error, ToText(source)));
+        } else if (in.ok()) {
+          answers.offsets[source] = Offset(offset);
+        }
+      });
     });
-  });
-  if (!in.ok()) answers.status.Update(absl::UnavailableError("malformed ListOffsets response"));
+    if (!in.ok())
+      answers.status.Update(Error(Code::kUnavailable, "malformed {} response", api.name));
+  }
+};
+
+absl::StatusOr<NativeConfig> NativeConfig::From(const ClientConfig& config) {
+  WEIR_ASSIGN_OR_RETURN(std::vector<Endpoint> bootstrap, ParseBrokers(config.brokers));
+  WEIR_ASSIGN_OR_RETURN(Security security, Security::Load(config.properties));
+  return NativeConfig{std::move(bootstrap), std::move(security), config.read_committed()};
 }
 
-}  // namespace
-
-NativeCluster::NativeCluster(std::vector<Endpoint> bootstrap, bool read_committed, int interrupt)
-    : bootstrap_(std::move(bootstrap)),
-      read_committed_(read_committed),
-      interrupt_(interrupt),
-      candidates_(bootstrap_) {}
+NativeCluster::NativeCluster(NativeConfig config, int interrupt)
+    : config_(std::move(config)), interrupt_(interrupt), candidates_(config_.bootstrap) {}
 
 absl::StatusOr<Metadata> NativeCluster::Describe(const std::vector<std::string>& topics) {
   const std::string request = MetadataRequest(topics);
@@ -141,7 +154,7 @@ absl::StatusOr<Metadata> NativeCluster::DescribeAt(const Endpoint& broker,
     if (std::ranges::count(candidates_, candidate) == 0) candidates_.push_back(candidate);
   };
   for (const auto& [id, member] : brokers) add(member);
-  std::ranges::for_each(bootstrap_, add);
+  std::ranges::for_each(config_.bootstrap, add);
   std::erase_if(connections_, [this](const auto& entry) {
     return std::ranges::count(candidates_, entry.first) == 0;
   });
@@ -151,32 +164,62 @@ absl::StatusOr<Metadata> NativeCluster::DescribeAt(const Endpoint& broker,
 OffsetAnswers NativeCluster::ListOffsets(const Metadata& metadata,
                                          const std::vector<TopicPartition>& partitions,
                                          absl::Time time) {
+  const auto ask = [time](const TopicPartition&, WireWriter& out) { out.Int64(ToKafkaTime(time)); };
+  const auto read = [](WireReader& in) {
+    const int32_t number = in.Int32();
+    const int16_t error = in.Int16();
+    in.Int64();  // timestamp
+    const int64_t offset = in.Int64();
+    in.Int32();  // leader_epoch
+    return std::tuple(number, error, offset);
+  };
+  const std::string isolation(1, config_.read_committed ? 1 : 0);
+  return AskLeaders(metadata, partitions, {kListOffsets, isolation, ask, read});
+}
+
+OffsetAnswers NativeCluster::EpochEnds(const Metadata& metadata,
+                                       const std::map<TopicPartition, int32_t>& epochs) {
+  const auto ask = [&epochs](const TopicPartition& source, WireWriter& out) {
+    out.Int32(epochs.at(source));
+  };
+  const auto read = [](WireReader& in) {
+    const int16_t error = in.Int16();
+    const int32_t number = in.Int32();
+    in.Int32();  // leader_epoch
+    return std::tuple(number, error, in.Int64());
+  };
+  std::vector<TopicPartition> partitions;
+  for (const auto& [source, epoch] : epochs) partitions.push_back(source);
+  return AskLeaders(metadata, partitions, {kOffsetForLeaderEpoch, "", ask, read});
+}
+
+OffsetAnswers NativeCluster::AskLeaders(const Metadata& metadata,
+                                        const std::vector<TopicPartition>& partitions,
+                                        const OffsetQuery& query) {
   OffsetAnswers answers;
   std::vector<Endpoint> asked;
   for (const auto& [leader, group] : GroupByLeader(metadata, partitions, answers.status)) {
-    const absl::Status sent =
-        Send(leader, kListOffsets, ListOffsetsRequest(group, time, read_committed_));
+    const absl::Status sent = Send(leader, query.api, query.Request(metadata, group));
     if (sent.ok()) asked.push_back(leader);
     answers.status.Update(sent);
   }
   const absl::Time deadline = Now() + kQueryTimeout;
   for (const Endpoint& leader : asked) {
     const absl::StatusOr<std::string> response = ConnectionTo(leader).Receive(deadline);
-    if (response.ok()) ParseListOffsets(*response, answers);
+    if (response.ok()) query.Parse(*response, answers);
     answers.status.Update(response.status());
   }
   return answers;
 }
 
 Connection& NativeCluster::ConnectionTo(const Endpoint& broker) {
-  return connections_.try_emplace(broker, broker, interrupt_).first->second;
+  return connections_.try_emplace(broker, broker, config_.security, interrupt_).first->second;
 }
 
 absl::Status NativeCluster::Send(const Endpoint& broker, const Api& api, std::string_view body) {
-  const absl::Time deadline = Now() + kQueryTimeout;
   Connection& connection = ConnectionTo(broker);
-  WEIR_ASSIGN_OR_RETURN(const int16_t version, connection.Negotiate(api, deadline));
-  return connection.Send(api, version, body, deadline);
+  WEIR_ASSIGN_OR_RETURN(const int16_t version, connection.Negotiate(api));
+  return connection.Send(api, version, body, Now() + kQueryTimeout);
 }
 
 absl::StatusOr<std::vector<Endpoint>> ParseBrokers(std::string_view brokers) {
@@ -194,8 +237,8 @@ absl::StatusOr<std::vector<Endpoint>> ParseBrokers(std::string_view brokers) {
 }
 
 absl::StatusOr<std::unique_ptr<Cluster>> MakeNativeCluster(const ClientConfig& config) {
-  WEIR_ASSIGN_OR_RETURN(std::vector<Endpoint> bootstrap, ParseBrokers(config.brokers));
-  return std::make_unique<NativeCluster>(std::move(bootstrap), config.read_committed());
+  WEIR_ASSIGN_OR_RETURN(NativeConfig native, NativeConfig::From(config));
+  return std::make_unique<NativeCluster>(std::move(native));
 }
 
 }  // namespace weir::kafka

@@ -3,6 +3,9 @@
 #include <array>
 #include <span>
 
+#include "absl/strings/match.h"
+#include "common/kafka/cluster.h"
+#include "common/kafka/security.h"
 #include "common/log.h"
 #include "common/mutex.h"
 #include "common/status.h"
@@ -33,12 +36,23 @@ void ForwardLog(const rd_kafka_t* /*client*/, int level, const char* facility, c
   if (throttle.Allow(Now())) LogWarning("librdkafka: {}", text);
 }
 
-Code CodeOf(int code) {
+const char* AclFor(int code) {
   switch (code) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+      return "Read on a topic that it reads, and Read and Write on one that it writes";
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+      return "Read on the groups whose names begin with --group or with 'weir-'";
     case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+      return "Write on the transactional ids that begin with 'weir-'";
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+      return "Write on the output's topic";
+    default:
+      return nullptr;
+  }
+}
+
+Code CodeOf(int code) {
+  switch (code) {
     case RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED:
     case RD_KAFKA_RESP_ERR__AUTHENTICATION:
       return Code::kPermissionDenied;
@@ -62,6 +76,40 @@ Code CodeOf(int code) {
   }
 }
 
+absl::Status RefusedLogin(const std::string& mechanism, std::string_view text) {
+  constexpr int kFirstWithScram = 0x020601ff;
+  if (mechanism.starts_with("SCRAM") && rd_kafka_version() < kFirstWithScram) {
+    return Error(Code::kPermissionDenied,
+                 "librdkafka {} cannot do SCRAM with Kafka 4, and groups, receivers and the Kafka "
+                 "sink go through it; use librdkafka 2.6.1 or later. With an older Kafka, this is "
+                 "a wrong password ({})",
+                 rd_kafka_version_str(), text);
+  }
+  if (mechanism == "PLAIN" || mechanism.starts_with("SCRAM")) return WrongPassword(text);
+  return Error(Code::kPermissionDenied, "the {} login was refused: {}", mechanism, text);
+}
+
+// librdkafka tries a refused login again for ever, and calls only time out. So this waits for the
+// first connection, and reads why it failed. No answer at all is an outage, and left to the caller.
+absl::Status AwaitLogin(rd_kafka_t* client, const std::string& mechanism) {
+  const QueueHandle events(rd_kafka_queue_get_main(client));
+  for (const absl::Time deadline = Now() + kQueryTimeout; Now() < deadline;) {
+    const rd_kafka_metadata_t* response = nullptr;
+    const rd_kafka_resp_err_t asked = rd_kafka_metadata(client, 0, nullptr, &response, 250);
+    const MetadataHandle metadata(response);
+    if (asked == 0) break;
+    while (const Event event{rd_kafka_queue_poll(events.get(), 10)}) {
+      const rd_kafka_resp_err_t error = rd_kafka_event_error(event.get());
+      const std::string text = error == 0 ? "" : rd_kafka_event_error_string(event.get());
+      if (absl::StrContains(text, "certificate")) return BadCertificate(text);
+      if (error == RD_KAFKA_RESP_ERR__AUTHENTICATION && !absl::StrContains(text, "Local: ")) {
+        return RefusedLogin(mechanism, text);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOptions& options) {
@@ -81,6 +129,10 @@ absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOption
   Client client(rd_kafka_new(options.type, conf.get(), error.data(), error.size()));
   if (client == nullptr) return Error(Code::kInvalidArgument, "--kafka_config: {}", error.data());
   std::ignore = conf.release();  // The client owns it now.
+  const std::string mechanism = SaslMechanism(config.properties);
+  if (UsesTls(config.properties) || !mechanism.empty()) {
+    WEIR_RETURN_IF_ERROR(AwaitLogin(client.get(), mechanism));
+  }
   return client;
 }
 
@@ -97,8 +149,14 @@ absl::StatusOr<PartitionList> ReadCommitted(rd_kafka_t* group_client,
   Offsets query;
   for (const TopicPartition& source : partitions) query[source] = Offset(RD_KAFKA_OFFSET_INVALID);
   PartitionList list = ToPartitionList(query);
-  WEIR_RETURN_IF_ERROR(
-      KafkaError(rd_kafka_committed(group_client, list.get(), timeout_ms), context));
+  const rd_kafka_resp_err_t error = rd_kafka_committed(group_client, list.get(), timeout_ms);
+  // If the search for the coordinator is refused, that call only times out.
+  const QueueHandle events(rd_kafka_queue_get_consumer(group_client));
+  while (const Event event{rd_kafka_queue_poll(events.get(), 0)}) {
+    const rd_kafka_resp_err_t cause = rd_kafka_event_error(event.get());
+    if (error != 0 && AclFor(cause) != nullptr) return KafkaError(cause, context);
+  }
+  WEIR_RETURN_IF_ERROR(KafkaError(error, context));
   WEIR_RETURN_IF_ERROR(Annotate(FromPartitionList(*list).status(), context));
   return list;
 }
@@ -109,6 +167,9 @@ absl::Status CheckProperty(const std::string& name, const std::string& value) {
 
 absl::Status KafkaError(int code, std::string_view context) {
   if (code == 0) return absl::OkStatus();
+  if (const char* needed = AclFor(code)) {
+    return Error(Code::kPermissionDenied, "{}: missing ACL; this user needs {}", context, needed);
+  }
   return Error(CodeOf(code), "{}: {}", context,
                rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(code)));
 }

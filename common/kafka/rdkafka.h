@@ -48,6 +48,8 @@ struct ClientOptions {
   std::function<void(rd_kafka_conf_t*)> customize{};
 };
 
+// On a secured cluster it waits a few seconds for a connection, and fails with PermissionDenied if
+// the login or a certificate is refused.
 absl::StatusOr<Client> MakeClient(const ClientConfig& config, const ClientOptions& options);
 
 // A client that reads and writes a group's commits, without joining it.

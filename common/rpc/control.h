@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "common/net.h"
+#include "common/rpc/credentials.h"
 #include "common/rpc/server.h"
 #include "proto/messages.pb.h"
 
@@ -35,14 +36,15 @@ using ExecutorLink = Link<proto::ToDriver, proto::ToExecutor>;
 // Send() blocks while the driver is not reading.
 using DriverLink = Link<proto::ToExecutor, proto::ToDriver>;
 
-// Calls `session` on a thread of its own for each executor that dials. When it returns, what it
-// sent is delivered and the stream ends.
+// Calls `session` on a thread of its own for each executor that dials and has the credentials. When
+// it returns, what it sent is delivered and the stream ends.
 absl::StatusOr<std::unique_ptr<Server>> ServeControl(
-    const Endpoint& listen, absl::Duration timeout,
+    const Endpoint& listen, const Credentials& credentials, absl::Duration timeout,
     std::function<void(const std::shared_ptr<ExecutorLink>&)> session);
 
-// Tries once, for up to a second. Null if no driver answers.
-std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, absl::Duration timeout);
+// Tries once, for up to a second. Null if no driver answers, or TLS fails.
+std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, const Credentials& credentials,
+                                       absl::Duration timeout);
 
 }  // namespace weir::rpc
 

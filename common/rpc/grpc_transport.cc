@@ -1,6 +1,7 @@
 // control.h and peer.h on gRPC. No other file includes its headers, which are slow to compile.
 
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/resource_quota.h>
 
 #include <chrono>
 #include <map>
@@ -8,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
+#include "common/log.h"
 #include "common/mutex.h"
 #include "common/queue.h"
 #include "common/rpc/control.h"
@@ -20,6 +23,10 @@ namespace weir::rpc {
 namespace {
 
 using Arguments = std::vector<std::pair<std::string, int>>;
+
+constexpr const char* kTokenHeader = "weir-token";
+constexpr const char* kWrongToken =
+    "the token is wrong or missing; give every process the same --token_file";
 
 auto DeadlineIn(absl::Duration timeout) {
   return std::chrono::system_clock::now() + absl::ToChronoMicroseconds(timeout);
@@ -38,14 +45,52 @@ Arguments ControlArguments(absl::Duration timeout) {
           {GRPC_ARG_ENABLE_CHANNELZ, 0}};
 }
 
-// Distributions build Abseil with its deadlock detector on, which records a stack trace for the
-// locks that gRPC takes in every call.
-void DisableDeadlockDetector() {
+void PrepareGrpc() {
+  // Distributions build Abseil with its deadlock detector on, which records a stack trace for the
+  // locks that gRPC takes in every call.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+#if !defined(GRPC_CPP_VERSION_MINOR) || GRPC_CPP_VERSION_MINOR < 65
+  // These versions log each failed handshake, and an executor dials many times a second.
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    static Mutex mutex;
+    static LogThrottle throttle;
+    const MutexLock lock(mutex);
+    if (!throttle.Allow(Now())) return;
+    const bool tls =
+        absl::StrContains(entry->file, "/tsi/") || absl::StrContains(entry->file, "/security/");
+    LogWarning("gRPC: {}{}", entry->message,
+               tls ? "; a bad certificate, or TLS at only one end: see the --tls_ flags" : "");
+  });
+#endif
 }
 
-std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Arguments& extra) {
-  DisableDeadlockDetector();
+void ShowToken(const Credentials& credentials, grpc::ClientContext& context) {
+  if (!credentials.token.empty()) context.AddMetadata(kTokenHeader, credentials.token);
+}
+
+bool HasToken(const Credentials& credentials, const grpc::ServerContext& context) {
+  const auto header = context.client_metadata().find(kTokenHeader);
+  if (header == context.client_metadata().end()) return credentials.Admits("");
+  return credentials.Admits({header->second.data(), header->second.size()});
+}
+
+std::shared_ptr<grpc::ChannelCredentials> ClientSide(const Credentials& credentials) {
+  if (credentials.key.empty()) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({credentials.authorities, credentials.key, credentials.certificate});
+}
+
+std::shared_ptr<grpc::ServerCredentials> ServerSide(const Credentials& credentials) {
+  if (credentials.key.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = credentials.authorities;
+  options.pem_key_cert_pairs.push_back({credentials.key, credentials.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
+std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address,
+                                           const Credentials& credentials, const Arguments& extra) {
+  PrepareGrpc();
   grpc::ChannelArguments arguments;
   for (const auto& [name, value] : extra) arguments.SetInt(name, value);
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
@@ -53,24 +98,28 @@ std::shared_ptr<grpc::Channel> MakeChannel(const std::string& address, const Arg
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   // A new channel must not inherit the reconnect backoff of the one that it replaces.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  if (!credentials.server_name.empty()) arguments.SetSslTargetNameOverride(credentials.server_name);
+  return grpc::CreateCustomChannel("dns:///" + address, ClientSide(credentials), arguments);
 }
 
 class GrpcServer final : public Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const Endpoint& listen,
+                                                       const Credentials& credentials,
                                                        std::unique_ptr<grpc::Service> service,
                                                        const Arguments& extra) {
-    DisableDeadlockDetector();
+    WEIR_RETURN_IF_ERROR(credentials.CheckListening(listen));
+    PrepareGrpc();
     auto self = std::make_unique<GrpcServer>();
     grpc::ServerBuilder builder;
     for (const auto& [name, value] : extra) builder.AddChannelArgument(name, value);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+    // A request is read before its token can be checked.
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(size_t{16} * kMaxMessageBytes));
     // With the default of two, a burst of calls starts and ends a thread for each.
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
-    builder.AddListeningPort(listen.ToString(), grpc::InsecureServerCredentials(), &self->port_);
+    builder.AddListeningPort(listen.ToString(), ServerSide(credentials), &self->port_);
     builder.RegisterService(service.get());
     self->service_ = std::move(service);
     self->server_ = builder.BuildAndStart();
@@ -135,10 +184,17 @@ class GrpcExecutorLink final : public ExecutorLink {
 
 class ControlService final : public proto::Control::Service {
  public:
-  explicit ControlService(std::function<void(const std::shared_ptr<ExecutorLink>&)> session)
-      : session_(std::move(session)) {}
+  ControlService(Credentials credentials,
+                 std::function<void(const std::shared_ptr<ExecutorLink>&)> session)
+      : credentials_(std::move(credentials)), session_(std::move(session)) {}
 
   grpc::Status Session(grpc::ServerContext* context, ServerStream* stream) override {
+    if (!HasToken(credentials_, *context)) {
+      proto::ToExecutor refusal;
+      refusal.mutable_refusal()->set_reason(kWrongToken);
+      stream->Write(refusal);
+      return grpc::Status::OK;
+    }
     const auto link = std::make_shared<GrpcExecutorLink>(context, stream);
     session_(link);
     link->Detach();
@@ -146,13 +202,17 @@ class ControlService final : public proto::Control::Service {
   }
 
  private:
+  const Credentials credentials_;
   std::function<void(const std::shared_ptr<ExecutorLink>&)> session_;
 };
 
 class GrpcDriverLink final : public DriverLink {
  public:
-  explicit GrpcDriverLink(const std::shared_ptr<grpc::Channel>& channel)
-      : stub_(channel), stream_(stub_.Session(&context_)) {}
+  GrpcDriverLink(const std::shared_ptr<grpc::Channel>& channel, const Credentials& credentials)
+      : stub_(channel) {
+    ShowToken(credentials, context_);
+    stream_ = stub_.Session(&context_);
+  }
 
   ~GrpcDriverLink() override {
     context_.TryCancel();
@@ -163,7 +223,8 @@ class GrpcDriverLink final : public DriverLink {
 
   void Send(proto::ToDriver message) override {
     const MutexLock lock(write_mutex_);
-    if (!stream_->Write(message)) Cancel();
+    // A write fails only once the stream has ended, and a refusal may be waiting to be read.
+    stream_->Write(message);
   }
 
   void Cancel() override { context_.TryCancel(); }
@@ -177,28 +238,34 @@ class GrpcDriverLink final : public DriverLink {
 
 class PeerService final : public proto::Peer::Service {
  public:
-  explicit PeerService(PeerHandlers handlers) : handlers_(std::move(handlers)) {}
+  PeerService(Credentials credentials, PeerHandlers handlers)
+      : credentials_(std::move(credentials)), handlers_(std::move(handlers)) {}
 
-  grpc::Status Fetch(grpc::ServerContext* /*context*/, const proto::FetchRequest* request,
+  grpc::Status Fetch(grpc::ServerContext* context, const proto::FetchRequest* request,
                      proto::FetchResponse* response) override {
+    if (!HasToken(credentials_, *context)) return {grpc::UNAUTHENTICATED, kWrongToken};
     absl::StatusOr<std::string> chunk = handlers_.fetch(*request);
     if (!chunk.ok()) return {grpc::NOT_FOUND, ToText(chunk.status())};
     response->set_chunk(*std::move(chunk));
     return grpc::Status::OK;
   }
 
-  grpc::Status Replicate(grpc::ServerContext* /*context*/, const proto::Replica* replica,
+  grpc::Status Replicate(grpc::ServerContext* context, const proto::Replica* replica,
                          proto::FetchResponse* /*response*/) override {
+    if (!HasToken(credentials_, *context)) return {grpc::UNAUTHENTICATED, kWrongToken};
     const absl::Status status = handlers_.replicate(*replica);
     return status.ok() ? grpc::Status::OK : grpc::Status(grpc::UNAVAILABLE, ToText(status));
   }
 
  private:
+  const Credentials credentials_;
   const PeerHandlers handlers_;
 };
 
 class GrpcPeerClient final : public PeerClient {
  public:
+  explicit GrpcPeerClient(Credentials credentials) : credentials_(std::move(credentials)) {}
+
   absl::StatusOr<std::string> Fetch(const std::string& address, const proto::FetchRequest& request,
                                     absl::Duration timeout) override {
     return Call(address, &proto::Peer::Stub::Fetch, request, timeout);
@@ -215,6 +282,7 @@ class GrpcPeerClient final : public PeerClient {
                                    const Request& request, absl::Duration timeout) {
     grpc::ClientContext context;
     context.set_deadline(DeadlineIn(timeout));
+    ShowToken(credentials_, context);
     proto::FetchResponse response;
     const grpc::Status status = std::invoke(method, StubFor(address), &context, request, &response);
     if (status.ok()) return std::move(*response.mutable_chunk());
@@ -235,13 +303,14 @@ class GrpcPeerClient final : public PeerClient {
       std::erase_if(peers_, [now](const auto& entry) {
         return now - entry.second.last_used > absl::Minutes(1);
       });
-      peers_[address].stub = proto::Peer::NewStub(MakeChannel(address, {}));
+      peers_[address].stub = proto::Peer::NewStub(MakeChannel(address, credentials_, {}));
     }
     Peer& peer = peers_[address];
     peer.last_used = now;
     return peer.stub;
   }
 
+  const Credentials credentials_;
   Mutex mutex_;
   std::map<std::string, Peer> peers_ ABSL_GUARDED_BY(mutex_);
 };
@@ -249,14 +318,16 @@ class GrpcPeerClient final : public PeerClient {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> ServeControl(
-    const Endpoint& listen, absl::Duration timeout,
+    const Endpoint& listen, const Credentials& credentials, absl::Duration timeout,
     std::function<void(const std::shared_ptr<ExecutorLink>&)> session) {
-  return GrpcServer::Start(listen, std::make_unique<ControlService>(std::move(session)),
+  return GrpcServer::Start(listen, credentials,
+                           std::make_unique<ControlService>(credentials, std::move(session)),
                            ControlArguments(timeout));
 }
 
-std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, absl::Duration timeout) {
-  const auto channel = MakeChannel(driver.ToString(), ControlArguments(timeout));
+std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, const Credentials& credentials,
+                                       absl::Duration timeout) {
+  const auto channel = MakeChannel(driver.ToString(), credentials, ControlArguments(timeout));
   const auto deadline = DeadlineIn(absl::Seconds(1));
   for (auto state = channel->GetState(true); state != GRPC_CHANNEL_READY;
        state = channel->GetState(true)) {
@@ -264,13 +335,18 @@ std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, absl::Duration ti
       return nullptr;
     }
   }
-  return std::make_shared<GrpcDriverLink>(channel);
+  return std::make_shared<GrpcDriverLink>(channel, credentials);
 }
 
-absl::StatusOr<std::unique_ptr<Server>> ServePeers(const Endpoint& listen, PeerHandlers handlers) {
-  return GrpcServer::Start(listen, std::make_unique<PeerService>(std::move(handlers)), {});
+absl::StatusOr<std::unique_ptr<Server>> ServePeers(const Endpoint& listen,
+                                                   const Credentials& credentials,
+                                                   PeerHandlers handlers) {
+  return GrpcServer::Start(listen, credentials,
+                           std::make_unique<PeerService>(credentials, std::move(handlers)), {});
 }
 
-std::unique_ptr<PeerClient> MakePeerClient() { return std::make_unique<GrpcPeerClient>(); }
+std::unique_ptr<PeerClient> MakePeerClient(const Credentials& credentials) {
+  return std::make_unique<GrpcPeerClient>(credentials);
+}
 
 }  // namespace weir::rpc

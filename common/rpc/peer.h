@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "common/net.h"
+#include "common/rpc/credentials.h"
 #include "common/rpc/server.h"
 #include "proto/messages.pb.h"
 
@@ -23,7 +24,9 @@ struct PeerHandlers {
   std::function<absl::Status(const proto::Replica&)> replicate;
 };
 
-absl::StatusOr<std::unique_ptr<Server>> ServePeers(const Endpoint& listen, PeerHandlers handlers);
+absl::StatusOr<std::unique_ptr<Server>> ServePeers(const Endpoint& listen,
+                                                   const Credentials& credentials,
+                                                   PeerHandlers handlers);
 
 // Keeps a connection to each peer in use. Thread-safe.
 class PeerClient {
@@ -38,7 +41,7 @@ class PeerClient {
                                  absl::Duration timeout) = 0;
 };
 
-std::unique_ptr<PeerClient> MakePeerClient();
+std::unique_ptr<PeerClient> MakePeerClient(const Credentials& credentials);
 
 }  // namespace weir::rpc
 

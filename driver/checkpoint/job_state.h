@@ -51,6 +51,13 @@ class JobState {
     return rest_.unfinished().empty() ? nullptr : &rest_.unfinished(0);
   }
 
+  // Visits the slices of that batch and then those in no plan, in the order that they came.
+  template <typename Visit>
+  void ForEachUncommitted(const Visit& visit) const {
+    if (unfinished() != nullptr) std::ranges::for_each(unfinished()->slices(), visit);
+    std::ranges::for_each(received(), visit);
+  }
+
  private:
   void Commit(const proto::LogEntry& entry);
 

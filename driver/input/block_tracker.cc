@@ -13,21 +13,12 @@ namespace {
 // Keeps a plan well within the size of a message.
 constexpr size_t kMaxSlices = 20'000;
 
-// In the order that they were accepted.
-template <typename Visit>
-void ForEachUncommitted(const JobState& state, const Visit& visit) {
-  if (const proto::BatchPlan* plan = state.unfinished())
-    std::ranges::for_each(plan->slices(), visit);
-  std::ranges::for_each(state.received(), visit);
-}
-
 }  // namespace
 
 BlockTracker::BlockTracker(const JobState& state, bool stop_at_end)
     : state_(state), stop_at_end_(stop_at_end) {
-  ForEachUncommitted(state, [this](const proto::Slice& slice) {
-    next_[IdOf(slice.source())] = Offset(slice.until());
-  });
+  state.ForEachUncommitted(
+      [this](const proto::Slice& slice) { next_[IdOf(slice.source())] = Offset(slice.until()); });
 }
 
 std::optional<Offset> BlockTracker::Next(const SourceId& source) const {
@@ -58,6 +49,9 @@ absl::Status BlockTracker::Accept(const proto::BlockReport& report, const InputV
       if (Offset(slice.until()) <= *next) continue;
       slice.set_from(next->value());
       *slice.mutable_source() = partition->second.source;
+      // Records past the end that the driver last saw may be a later leader's.
+      if (Offset(slice.until()) > partition->second.end)
+        slice.mutable_source()->set_leader_epoch(-1);
       reached[source] = Offset(slice.until());
     }
     *accepted.add_slices() = std::move(slice);
@@ -92,7 +86,7 @@ std::map<std::string, proto::BlockId> BlockTracker::Needed() const {
   const auto add = [&blocks](const proto::Slice& slice) {
     if (slice.has_block()) blocks.try_emplace(BlockName(slice.block()), slice.block());
   };
-  ForEachUncommitted(state_, add);
+  state_.ForEachUncommitted(add);
   std::ranges::for_each(unlogged_.slices(), add);
   return blocks;
 }

@@ -22,6 +22,20 @@ bool Persists(bool wrong, absl::Duration patience, absl::Time& limit) {
   return Now() >= limit;
 }
 
+absl::Status Truncated(const JobState& state, const SourceId& id, Offset from, Offset until) {
+  const auto position = state.positions().find(id);
+  bool read = position != state.positions().end() && Offset(position->second.offset()) > from;
+  state.ForEachUncommitted([&](const proto::Slice& slice) {
+    read |= IdOf(slice.source()) == id && Offset(slice.until()) > from;
+  });
+  return Error(Code::kDataLoss, "{} were lost when its log was truncated; {}",
+               OffsetRange{id.partition, from, until},
+               read ? fmt::format("to go on, give the job a position of at most {} (see "
+                                  "'checkpoint reset' and --start_offsets)",
+                                  from)
+                    : "the job had not got that far, so a restart goes on without them");
+}
+
 }  // namespace
 
 InputWatcher::InputWatcher(const KafkaOptions& options, const Settings& settings,
@@ -94,12 +108,14 @@ absl::Status InputWatcher::Discover() {
   return absl::IsUnavailable(starts.status) ? absl::OkStatus() : starts.status;
 }
 
-absl::Status InputWatcher::Poll(const Positions& positions, InputView& view) {
+absl::Status InputWatcher::Poll(const JobState& state, InputView& view) {
+  if (!std::exchange(recalled_, true)) RecallEpochs(state);
   if (Now() >= next_discovery_) WEIR_RETURN_IF_ERROR(Discover());
   std::vector<TopicPartition> sources;
   sources.reserve(partitions_.size());
   for (const auto& [source, partition] : partitions_) sources.push_back(source);
-  const kafka::OffsetAnswers ends = cluster_->ListOffsets(metadata_, sources, kLatest);
+  kafka::OffsetAnswers ends = cluster_->ListOffsets(metadata_, sources, kLatest);
+  WEIR_RETURN_IF_ERROR(CheckEpochs(state, ends));
   if (!ends.status.ok()) {
     if (!absl::IsUnavailable(ends.status)) return ends.status;
     next_discovery_ = std::min(next_discovery_, Now() + absl::Milliseconds(50));
@@ -107,7 +123,53 @@ absl::Status InputWatcher::Poll(const Positions& positions, InputView& view) {
   }
   for (auto& [source, partition] : partitions_) {
     const SourceId id{options_.name, source};
-    WEIR_ASSIGN_OR_RETURN(view[id], View(source, partition, positions, ends));
+    WEIR_ASSIGN_OR_RETURN(view[id], View(source, partition, state.positions(), ends));
+  }
+  return absl::OkStatus();
+}
+
+// What earlier runs saw. A sink may already hold a slice that is not committed, so those count.
+void InputWatcher::RecallEpochs(const JobState& state) {
+  const auto recall = [this](const proto::Source& source, int64_t end) {
+    const auto known = partitions_.find(IdOf(source).partition);
+    if (source.input() != options_.name || known == partitions_.end()) return;
+    if (source.leader_epoch() < 0 || source.topic_id() != metadata_[source.topic()].id) return;
+    known->second.seen_epoch = source.leader_epoch();
+    known->second.seen_end = Offset(end);
+  };
+  for (const auto& [id, position] : state.positions()) recall(position.source(), position.offset());
+  state.ForEachUncommitted([&](const auto& slice) { recall(slice.source(), slice.until()); });
+}
+
+// A new leader may have lost the end of the log, and have taken other records at those offsets.
+// Takes out of `ends` the partitions whose new leaders have yet to say.
+absl::Status InputWatcher::CheckEpochs(const JobState& state, kafka::OffsetAnswers& ends) {
+  std::map<TopicPartition, int32_t> changed;
+  for (const auto& [source, end] : ends.offsets) {
+    const auto partition = partitions_.find(source);
+    if (partition == partitions_.end()) continue;
+    Partition& known = partition->second;
+    const int32_t epoch = kafka::FindPartition(metadata_, source)->leader_epoch;
+    if (known.seen_epoch >= 0 && epoch > known.seen_epoch) {
+      changed[source] = known.seen_epoch;
+    } else {
+      known.seen_end = epoch == known.seen_epoch ? std::max(known.seen_end, end) : end;
+      known.seen_epoch = epoch;
+    }
+  }
+  const kafka::OffsetAnswers answers = cluster_->EpochEnds(metadata_, changed);
+  ends.status.Update(answers.status);
+  for (const auto& [source, epoch] : changed) {
+    const auto answer = answers.offsets.find(source);
+    Partition& known = partitions_.at(source);
+    if (answer == answers.offsets.end()) {
+      ends.offsets.erase(source);
+    } else if (answer->second >= Offset(0) && answer->second < known.seen_end) {
+      return Truncated(state, {options_.name, source}, answer->second, known.seen_end);
+    } else {
+      known.seen_end = ends.offsets.at(source);
+      known.seen_epoch = kafka::FindPartition(metadata_, source)->leader_epoch;
+    }
   }
   return absl::OkStatus();
 }
@@ -122,7 +184,6 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
   view.split_records = options_.split_records;
   if (const kafka::PartitionInfo* info = kafka::FindPartition(metadata_, source)) {
     view.source.set_topic_id(metadata_[source.topic].id);
-    view.source.set_leader_epoch(info->leader_epoch);
     if (info->leader) view.leader = Aliases(info->leader->host);
   }
 
@@ -144,14 +205,16 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
                  settings_.outage_limit, ends.status);
   }
   if (Persists(answered && end->second < position, kDoubt, partition.truncation_limit)) {
-    return Error(Code::kDataLoss,
-                 "{} ends at offset {}, before the job's position {}; its log was truncated or "
-                 "replaced, or the position is wrong",
-                 source, end->second, position);
+    return Error(
+        Code::kDataLoss,
+        "{} ends at offset {}, before the job's position {}; its log was truncated or "
+        "replaced, or the position is wrong; move that with 'checkpoint reset' or --start_offsets",
+        source, end->second, position);
   }
   if (answered && end->second >= position) {
     if (settings_.drain && !partition.drain_end) partition.drain_end = end->second;
     view.end = end->second;
+    view.source.set_leader_epoch(partition.seen_epoch);
   }
   if (partition.drain_end) view.end = partition.drain_end;
 

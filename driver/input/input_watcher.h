@@ -33,7 +33,7 @@ class InputWatcher {
 
   // Adds the input's partitions to `view`. One whose leader does not answer has no end, and is an
   // error only once that has lasted. Under --drain the partitions and their ends never change.
-  absl::Status Poll(const Positions& positions, InputView& view);
+  absl::Status Poll(const JobState& state, InputView& view);
 
   bool Reads(const TopicPartition& source) const { return partitions_.contains(source); }
 
@@ -41,13 +41,18 @@ class InputWatcher {
   struct Partition {
     Offset start;
     std::optional<Offset> drain_end;
+    // The log has been seen to reach this far under this leader epoch.
+    Offset seen_end;
+    int32_t seen_epoch = -1;
     // When it becomes an error that it has had no answer, or an end before the job's position.
     absl::Time silence_limit = absl::InfiniteFuture();
     absl::Time truncation_limit = absl::InfiniteFuture();
   };
 
+  void RecallEpochs(const JobState& state);
   absl::Status Refresh();
   absl::Status Discover();
+  absl::Status CheckEpochs(const JobState& state, kafka::OffsetAnswers& ends);
   absl::StatusOr<PartitionView> View(const TopicPartition& source, Partition& partition,
                                      const Positions& positions, const kafka::OffsetAnswers& ends);
   const std::vector<std::string>& Aliases(const std::string& host);
@@ -64,6 +69,7 @@ class InputWatcher {
   std::set<std::string> vanished_;
   absl::Time next_discovery_ = absl::InfinitePast();
   absl::Time missing_topic_limit_ = absl::InfiniteFuture();
+  bool recalled_ = false;
   LogThrottle throttle_;
 };
 

@@ -60,7 +60,9 @@ absl::Status Inputs::Start(const KafkaOptions& options, const Positions& checkpo
     const absl::Status& why = starts.status();
     const absl::Duration waited = Now() - began;
     if (absl::IsUnavailable(why) && waited >= patience) {
-      return Error(why.code(), "input '{}' could not start within {} (brokers {}): {}",
+      return Error(why.code(),
+                   "input '{}' could not start within {} (brokers {}): {}; check the addresses, "
+                   "and security.protocol in --kafka_config",
                    options.name, patience, options.brokers, why);
     }
     if (!absl::IsUnavailable(why) && !(absl::IsNotFound(why) && waited < kUnknownTopicLimit)) {
@@ -82,17 +84,17 @@ absl::Status Inputs::Start(const KafkaOptions& options, const Positions& checkpo
     WEIR_RETURN_IF_ERROR(saver.status());
   }
   LogInfo("input '{}' reads {} partitions with {}", options.name, starts->size(),
-          options.mode == Mode::kReceiver ? "receivers"
-          : job_.native_client            ? "the native reader"
-                                          : "the librdkafka reader");
+          options.mode == Mode::kReceiver ? "receivers, which use librdkafka"
+          : job_.why_librdkafka           ? "the librdkafka reader, since " + *job_.why_librdkafka
+                                          : "the native reader, which is the fastest");
   return absl::OkStatus();
 }
 
-absl::StatusOr<InputView> Inputs::Poll(const Positions& positions) {
+absl::StatusOr<InputView> Inputs::Poll(const JobState& state) {
   InputView view;
   for (Input& input : inputs_) {
     for (OffsetSaver& saver : input.savers) WEIR_RETURN_IF_ERROR(saver.status());
-    WEIR_RETURN_IF_ERROR(input.watcher.Poll(positions, view));
+    WEIR_RETURN_IF_ERROR(input.watcher.Poll(state, view));
   }
   return view;
 }

@@ -28,7 +28,7 @@ class Inputs {
   absl::Status Start(const Positions& checkpoint, Latch& stop);
 
   // Also fails if a store has.
-  absl::StatusOr<InputView> Poll(const Positions& positions);
+  absl::StatusOr<InputView> Poll(const JobState& state);
 
   // Starts saving the positions to the stores.
   void Save(const Positions& positions);

@@ -395,6 +395,7 @@ BatchReport BatchRun::Finish(absl::Time now) {
         report.records += result.records();
         report.late_rows += result.late_rows();
         report.lost_offsets += result.lost_offsets();
+        report.bad_records += result.bad_records();
       }
     }
     scheduler_.placement.Observe(id, size, busy);

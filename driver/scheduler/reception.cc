@@ -111,6 +111,13 @@ void Reception::Allocate(proto::BatchPlan& plan) {
       bounded ? std::min(2 * controller_.allowance(), scheduler_.shuffle_allowance)
               : std::numeric_limits<int64_t>::max(),
       plan);
+  // The view is newer than any block now, and so may vouch for those that it could not then.
+  for (proto::Slice& slice : *plan.mutable_slices()) {
+    if (slice.source().leader_epoch() >= 0) continue;
+    const auto partition = view_.find(IdOf(slice.source()));
+    if (partition == view_.end() || Offset(slice.until()) > partition->second.end) continue;
+    slice.mutable_source()->set_leader_epoch(partition->second.source.leader_epoch());
+  }
 }
 
 Reception::Topics Reception::TopicsOf(const Node& input) const {

@@ -33,7 +33,7 @@ class BlockCursor final : public RangeCursor {
       const Offset offset = (records_[count] = ReadFromBlock(range_.source, in_)).offset();
       if (!in_.ok()) return absl::InternalError("a block is malformed");
       if (offset < position_) continue;
-      position_ = offset + 1;
+      position_ = offset < range_.until ? offset + 1 : range_.until;
       if (offset < range_.until) ++count;
     }
     return std::span<const Record>(records_).first(count);
@@ -55,6 +55,10 @@ absl::StatusOr<BlockBytes> Verified(const proto::Slice& slice, absl::StatusOr<Bl
 }
 
 }  // namespace
+
+std::unique_ptr<RangeCursor> ReadBlock(OffsetRange range, BlockBytes block) {
+  return std::make_unique<BlockCursor>(std::move(range), std::move(block));
+}
 
 absl::StatusOr<BlockBytes> BlockReader::Fetch(const proto::Slice& slice,
                                               const std::string& address) {
@@ -90,7 +94,7 @@ absl::StatusOr<std::unique_ptr<RangeCursor>> BlockReader::Open(const proto::Slic
   if (!block.ok() && store.has_log()) {
     block = Verified(slice, store.ReadFromLog(slice.block(), slice.start(), slice.size()));
   }
-  if (block.ok()) return std::make_unique<BlockCursor>(range, *std::move(block));
+  if (block.ok()) return ReadBlock(range, *std::move(block));
 
   const std::string problem =
       fmt::format("cannot read {}: {}", BlockName(slice.block()), block.status());
@@ -106,7 +110,7 @@ absl::StatusOr<std::unique_ptr<RangeCursor>> BlockReader::Open(const proto::Slic
   if (!holders.addresses().empty()) return absl::UnavailableError(problem);
   LogWarning("{} records are lost with the executor that had {}; --checkpoint would have kept them",
              range.until - range.from, BlockName(slice.block()));
-  return std::make_unique<BlockCursor>(range, BlockBytes());
+  return ReadBlock(range, BlockBytes());
 }
 
 }  // namespace weir::executor

@@ -12,6 +12,9 @@
 
 namespace weir::executor {
 
+// The records of `range` among those bytes of a block.
+std::unique_ptr<RangeCursor> ReadBlock(OffsetRange range, BlockBytes block);
+
 // Finds the slices of blocks for one task: here, on a peer, in the block log, or failing all those
 // in Kafka. For one thread.
 class BlockReader {

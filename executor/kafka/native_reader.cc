@@ -23,6 +23,7 @@
 #include "executor/kafka/fetch.h"
 #include "executor/kafka/range_reader.h"
 #include "executor/kafka/record_decoder.h"
+#include "weir/kafka_options.h"
 
 namespace weir::executor {
 namespace {
@@ -41,12 +42,14 @@ constexpr absl::Duration kIdleBrokerLimit = absl::Minutes(5);
 struct Feed {
   Feed(const ReadRequest& request, BufferPool& pool)
       : source(request.range.source),
+        leader_epoch(request.leader_epoch),
         topic_id(request.topic_id),
         decoder(source, request.range.from, pool),
         next_fetch(request.range.from),
         until(request.range.from) {}
 
   const TopicPartition source;
+  const int32_t leader_epoch;
   std::string topic_id;
   RecordDecoder decoder;
   std::deque<Chunk> chunks;
@@ -79,11 +82,11 @@ using FeedPtr = std::shared_ptr<Feed>;
 
 class NativeReader final : public RangeReader {
  public:
-  NativeReader(const ReaderOptions& options, std::vector<Endpoint> bootstrap)
+  NativeReader(const ReaderOptions& options, kafka::NativeConfig config)
       : options_(options),
-        read_committed_(options.client.read_committed()),
+        read_committed_(config.read_committed),
         pool_(options.budget + 2 * kResponseBytes),
-        cluster_(std::move(bootstrap), read_committed_, interrupt_.get()),
+        cluster_(std::move(config), interrupt_.get()),
         router_([this] { RunRouter(); }) {}
 
   ~NativeReader() override {
@@ -134,7 +137,7 @@ class NativeReader final : public RangeReader {
   const bool read_committed_;
   const Fd interrupt_{eventfd(0, EFD_CLOEXEC)};
   BufferPool pool_;
-  kafka::NativeCluster cluster_;  // The router's.
+  kafka::NativeCluster cluster_;  // The router's, but for its config.
 
   Mutex mutex_;
   CondVar fetch_wanted_;
@@ -211,7 +214,10 @@ FeedPtr NativeReader::Claim(const ReadRequest& request) {
   for (auto [it, end] = feeds_.equal_range(request.range.source); it != end;) {
     const FeedPtr feed = it->second;
     if (request.topic_id.empty() || feed->topic_id == request.topic_id) {
-      if (feed->idle_since && feed->until == request.range.from) return feed;
+      if (feed->idle_since && feed->until == request.range.from &&
+          feed->leader_epoch == request.leader_epoch) {
+        return feed;
+      }
       sibling = feed;
     }
     it = feed->idle_since ? feeds_.erase(it) : std::next(it);
@@ -253,7 +259,9 @@ void NativeReader::Park(const FeedPtr& feed, bool finished) {
   if (!finished || pool_.in_use() > options_.budget + kResponseBytes) {
     // Keep what is known of the partition, and none of its data.
     auto empty = std::make_shared<Feed>(
-        ReadRequest{{feed->source, feed->until, feed->until}, feed->topic_id}, pool_);
+        ReadRequest{
+            {feed->source, feed->until, feed->until}, feed->topic_id, false, feed->leader_epoch},
+        pool_);
     empty->leader = feed->leader;
     empty->largest_batch = feed->largest_batch;
     empty->idle_since = feed->idle_since;
@@ -269,7 +277,7 @@ void NativeReader::Wake(const Feed& feed) {
 }
 
 void NativeReader::RunFetcher(const Endpoint& broker, Fetcher& self) {
-  kafka::Connection connection(broker, interrupt_.get());
+  kafka::Connection connection(broker, cluster_.config().security, interrupt_.get());
   absl::Time retire_at = Now() + kIdleBrokerLimit;
   const MutexLock lock(mutex_);
   while (!stopping_) {
@@ -340,8 +348,8 @@ PartitionFetch NativeReader::Ask(Feed& feed) {
 
 absl::StatusOr<std::vector<PartitionData>> NativeReader::Fetch(
     kafka::Connection& connection, std::span<const PartitionFetch> partitions, Buffer& response) {
+  WEIR_ASSIGN_OR_RETURN(const int16_t version, connection.Negotiate(kafka::kFetch));
   const absl::Time deadline = Now() + kFetchTimeout;
-  WEIR_ASSIGN_OR_RETURN(const int16_t version, connection.Negotiate(kafka::kFetch, deadline));
   WEIR_RETURN_IF_ERROR(
       connection.Send(kafka::kFetch, version,
                       EncodeFetch(partitions, version, kResponseBytes, read_committed_), deadline));
@@ -458,9 +466,8 @@ void NativeReader::Tidy() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RangeReader>> MakeNativeReader(const ReaderOptions& options) {
-  WEIR_ASSIGN_OR_RETURN(std::vector<Endpoint> bootstrap,
-                        kafka::ParseBrokers(options.client.brokers));
-  return std::make_unique<NativeReader>(options, std::move(bootstrap));
+  WEIR_ASSIGN_OR_RETURN(kafka::NativeConfig config, kafka::NativeConfig::From(options.client));
+  return std::make_unique<NativeReader>(options, std::move(config));
 }
 
 }  // namespace weir::executor

@@ -24,8 +24,9 @@ inline constexpr absl::Duration kCursorWait = absl::Milliseconds(100);
 
 struct ReadRequest {
   OffsetRange range;
-  std::string topic_id{};  // Checked, if the reader can and it is not empty.
-  bool read_ahead = true;  // Whether this executor is likely to get the next range too.
+  std::string topic_id{};     // Checked, if the reader can and it is not empty.
+  bool read_ahead = true;     // Whether this executor is likely to get the next range too.
+  int32_t leader_epoch = -1;  // What was read ahead under another may since have been truncated.
 };
 
 // Yields the committed records of one range, in order. For one thread at a time.

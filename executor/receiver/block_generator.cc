@@ -30,7 +30,7 @@ bool BlockGenerator::HasRoom() const {
 }
 
 void BlockGenerator::Append(const SourceId& source, Offset from, Offset until,
-                            std::string_view records) {
+                            std::string_view records, int64_t lost_offsets) {
   const MutexLock lock(mutex_);
   if (!failure_.ok()) return;
   // A slice is one run of offsets, and a rebalance can break the run.
@@ -38,6 +38,7 @@ void BlockGenerator::Append(const SourceId& source, Offset from, Offset until,
     CutLocked();
   Section& section = sections_.try_emplace(source, Section{from, from, {}}).first->second;
   section.until = until;
+  section.lost_offsets += lost_offsets;
   section.bytes.append(records);
   bytes_ += records.size();
   if (bytes_ >= max_bytes_) CutLocked();
@@ -60,6 +61,7 @@ void BlockGenerator::CutLocked() {
     slice.set_from(section.from.value());
     slice.set_until(section.until.value());
     slice.set_parts(1);
+    slice.set_lost_offsets(section.lost_offsets);
     slice.set_start(block.bytes.size());
     slice.set_size(section.bytes.size());
     slice.set_crc(Crc32c(section.bytes));

@@ -42,7 +42,8 @@ class BlockGenerator {
   bool HasRoom() const;
 
   // `records` are all that the source has in [from, until), as AppendToBlock() wrote them.
-  void Append(const SourceId& source, Offset from, Offset until, std::string_view records);
+  void Append(const SourceId& source, Offset from, Offset until, std::string_view records,
+              int64_t lost_offsets = 0);
 
   // Ends the current block, and returns the sequence number of the last one.
   int64_t Cut();
@@ -55,6 +56,7 @@ class BlockGenerator {
     Offset from;
     Offset until;
     std::string bytes;
+    int64_t lost_offsets = 0;
   };
 
   void CutLocked() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -9,7 +9,6 @@
 namespace weir::executor {
 namespace {
 
-constexpr size_t kMaxRecordBytes = 32 << 20;
 constexpr absl::Duration kRecheck = absl::Milliseconds(5);
 
 }  // namespace
@@ -20,6 +19,7 @@ Intake::Intake(std::shared_ptr<const Session> session, const Settings& settings,
       number_(run.number()),
       input_(run.input()),
       index_(run.index()),
+      max_record_bytes_(static_cast<size_t>(settings.max_record_mb) << 20),
       generator_(settings.block_interval, static_cast<size_t>(settings.block_mb << 20),
                  [this](Block block) {
                    absl::Status status = Deliver(std::move(block));
@@ -60,8 +60,8 @@ void Intake::End(absl::Status status) {
 }
 
 void Intake::Store(std::string_view value, std::optional<std::string_view> key) {
-  if (value.size() + key.value_or("").size() > kMaxRecordBytes) {
-    throw std::length_error("a received record is over the limit of 32 MiB");
+  if (value.size() + key.value_or("").size() > max_record_bytes_) {
+    throw std::length_error("a received record is over --max_record_mb");
   }
   const auto not_null = [](std::string_view bytes) { return bytes.empty() ? "" : bytes; };
   const MutexLock lock(mutex_);

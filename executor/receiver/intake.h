@@ -53,8 +53,9 @@ class Intake final : public ReceiverContext {
   // How many of `wanted` records may be appended now.
   int64_t Admit(int64_t wanted);
   void GiveBack(int64_t unused);
-  void Append(const TopicPartition& source, Offset from, Offset until, std::string_view records) {
-    generator_.Append({input_, source}, from, until, records);
+  void Append(const TopicPartition& source, Offset from, Offset until, std::string_view records,
+              int64_t lost_offsets = 0) {
+    generator_.Append({input_, source}, from, until, records, lost_offsets);
   }
 
  private:
@@ -65,6 +66,7 @@ class Intake final : public ReceiverContext {
   const int64_t number_;
   const std::string input_;
   const int index_;
+  const size_t max_record_bytes_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> abandoned_ = false;
   LogThrottle throttle_;  // For the generator's thread.

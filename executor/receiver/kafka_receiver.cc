@@ -136,7 +136,7 @@ class Member {
         if (const std::optional<Offset> log_start = LogStartIn(error);
             log_start && on_data_loss_ == OnDataLoss::kSkip) {
           // The gap goes into a block like any other, and the next run starts after it.
-          intake_.Append(source, from, *log_start, records_);
+          intake_.Append(source, from, *log_start, records_, *log_start - next);
           return Error(Code::kUnavailable,
                        "{} were deleted before the job read them, and are skipped",
                        OffsetRange{source, next, *log_start});

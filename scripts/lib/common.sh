@@ -43,7 +43,7 @@ need_toolchain() {
 
 need_test_toolchain() {
   need_toolchain
-  need_packages libgtest-dev libgmock-dev default-jdk-headless postgresql
+  need_packages libgtest-dev libgmock-dev default-jdk-headless postgresql openssl
 }
 
 # Makes $venv hold what tests/requirements.txt lists.

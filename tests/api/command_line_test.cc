@@ -32,6 +32,29 @@ TEST(CommandLine, EveryDefaultIsValidAndEveryFlagIsInTheManual) {
   }
 }
 
+TEST(CommandLine, AFlagFileAsPeopleSaveItStandsInItsPlace) {
+  const TemporaryFile file(
+      "\xEF\xBB\xBF# note\r\n--topics = a, b\r\n\r\n  group=\"g #1\"\r\ndrain\r\n"
+      "--nobackpressure\r\nlanes=2\r\nreceivers=2");
+  const auto settings = Read({"--lanes=1", "--flagfile", file.path(), "--receivers=3"});
+  ASSERT_THAT(settings, IsOk());
+  EXPECT_THAT(settings->topics, ElementsAre("a", "b"));
+  EXPECT_EQ(settings->group, "g #1");
+  EXPECT_TRUE(settings->drain && !settings->backpressure);
+  EXPECT_EQ(settings->lanes, 2);
+  EXPECT_EQ(settings->receivers, 3);
+}
+
+TEST(CommandLine, AFlagFileThatIsUnclearIsRefused) {
+  const auto read = [](const char* text) {
+    return Read({"--flagfile=" + TemporaryFile(text).path()});
+  };
+  EXPECT_THAT(read("\ntopic=a"), FailsSaying("line 2: unknown flag --topic; did you mean"));
+  EXPECT_THAT(read("group=g # mine"), FailsSaying("comment"));
+  EXPECT_THAT(read("--group g"), FailsSaying("name=value"));
+  EXPECT_THAT(read("flagfile=other"), FailsSaying("repeat --flagfile"));
+}
+
 TEST(CommandLine, TakesTheUsualSpellingsAndTheLastOfARepeatedFlag) {
   const auto settings = Read({"--batch_interval=oops", "local", "--batch_interval", "2s", "-drain",
                               "--nobackpressure", "--topics= a, b,", "--own_number=4"});

@@ -258,12 +258,71 @@ def state(bench: Bench) -> None:
     print(f"  {extra:.0f} bytes for each further key")
 
 
+def usage(processes: Sequence[Process]) -> str:
+    figures = [(p.count("task"), p.count("fd"), p.memory_mb()) for p in processes]
+    threads, descriptors, memory = map(max, zip(*figures, strict=True))
+    return f"{threads} threads, {descriptors} descriptors, {memory:.0f} MB"
+
+
+def partitions(bench: Bench) -> None:
+    print("Word count on 8 executors with a checkpoint, 10 records in each partition and batch")
+    batches = 20 * bench.runs
+    topics = {count: bench.kafka.topic(count) for count in (100, 1000)}
+    for count, topic in topics.items():
+        feed = bench.kafka.feed_command(topic, f"--records={count * 20 * (batches + 10)}")
+        subprocess.run(feed, check=True)
+    for way_in in ("--reader=native", "--reader=librdkafka", "--mode=receiver"):
+        costs = {}
+        for count, topic in topics.items():
+            with bench.jobs("weir-wordcount") as jobs:
+                flags = [f"--topics={topic}", f"--checkpoint={jobs.folder}/c", "--min_executors=8"]
+                flags += [way_in, "--batch_interval=500ms", "--max_rate_per_partition=20"]
+                job = jobs.driver(*flags, "--nobackpressure")
+                executors = [jobs.executor("--slots=1") for _ in range(8)]
+                job.await_records(count * 100)
+                first, cpu = len(job.batches()), sum(p.cpu_seconds() for p in jobs.processes)
+                job.await_batches(first + batches)
+                cpu = sum(p.cpu_seconds() for p in jobs.processes) - cpu
+                times = [b["processing_ms"] for b in job.batches()[first:]]
+                costs[count] = cpu / len(times) * 1000
+                print(f"  {way_in}, {count}: {spread(times, 1)} ms, {costs[count]:.0f} ms of CPU")
+                print(f"    driver {usage([job])}; executors up to {usage(executors)}")
+        print("  CPU ratio", verdict(costs[1000] / costs[100], 10))
+
+
+def soak(bench: Bench) -> None:
+    print("A running count and an exactly-once Kafka sink at 20 ms, 2,000 records a second")
+    kafka, topic = bench.kafka, bench.kafka.topic(4)
+    with bench.jobs("weir-test-job") as jobs:
+        endless = ["--records=1000000000", "--rate=2000", "--vocabulary=10000", "--first_key=0"]
+        jobs.spawn(kafka.feed_command(topic, *endless))
+        runs = {}
+        for mode in ("direct", "receiver"):
+            jobs.address = free_address()
+            flags = ["--scenario=soak", f"--topics={topic}", f"--other_topic={kafka.topic(4)}"]
+            flags += [f"--checkpoint={jobs.folder}/{mode}", f"--group={kafka.name()}", "--lanes=2"]
+            flags += [f"--mode={mode}", "--batch_interval=20ms", "--min_executors=2"]
+            runs[mode] = [jobs.driver(*flags), jobs.executor(), jobs.executor()]
+        for minute in range(2, 21, 2):
+            time.sleep(120)
+            for mode, (driver, *executors) in runs.items():
+                assert all(process.running() for process in runs[mode]), driver.log()
+                du = subprocess.run(["du", "-sk", jobs.folder / mode], capture_output=True)
+                print(f"  minute {minute:2}, {mode:8} driver {usage([driver])};", end=" ")
+                print(f"executors {usage(executors)}; checkpoint {int(du.stdout.split()[0])} KB")
+        for mode, (driver, *_) in runs.items():
+            print(f"  {mode}: {len(driver.stop().batches())} batches")
+
+
 def main() -> None:
     benchmarks = {
-        run.__name__: run for run in (throughput, overhead, backpressure, recovery, blocks, state)
+        run.__name__: run
+        for run in (throughput, overhead, backpressure, recovery, blocks, state, partitions, soak)
     }
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="|".join(benchmarks), help="default: all")
+    parser.add_argument(
+        "names", nargs="*", metavar="|".join(benchmarks), help="default: all but soak"
+    )
     parser.add_argument("--records", type=int, default=10_000_000)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
@@ -271,7 +330,7 @@ def main() -> None:
         parser.error(f"no benchmark is named {unknown.pop()}")
     with tempfile.TemporaryDirectory() as folder, start_kafka(Path(folder, "kafka"), 1) as kafka:
         bench = Bench(kafka, Path(folder), options.records, options.runs)
-        for name in options.names or benchmarks:
+        for name in options.names or list(benchmarks)[:-1]:
             benchmarks[name](bench)
 
 

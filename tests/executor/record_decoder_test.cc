@@ -7,9 +7,9 @@
 #include <array>
 
 #include "common/hash.h"
-#include "common/kafka/wire.h"
 #include "common/status.h"
 #include "executor/kafka/decompress.h"
+#include "tests/executor/record_batches.h"
 #include "tests/support.h"
 
 namespace weir::executor {
@@ -17,47 +17,6 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
-
-constexpr int16_t kTransactional = 0x10;
-constexpr int16_t kMarker = 0x30;
-
-std::string Records(const std::vector<int>& deltas) {
-  std::string records;
-  for (const int delta : deltas) {
-    std::string record(2, '\0');  // Attributes, and the timestamp's delta.
-    internal::AppendZigzag(delta, record);
-    internal::AppendNullable(std::nullopt, record);
-    internal::AppendNullable("value", record);
-    record.push_back('\0');  // No headers.
-    internal::AppendNullable(record, records);
-  }
-  return records;
-}
-
-std::string Envelope(int64_t base, int last_delta, size_t count, const std::string& records,
-                     int16_t attributes, int64_t producer) {
-  kafka::WireWriter body;
-  body.Int16(attributes);
-  body.Int32(last_delta);
-  body.Int64(1000);
-  body.Int64(1000);
-  body.Int64(producer);
-  body.Raw(std::string(6, '\0'));
-  body.Int32(static_cast<int32_t>(count));
-  body.Raw(records);
-  kafka::WireWriter batch;
-  batch.Int64(base);
-  batch.Int32(static_cast<int32_t>(body.bytes().size() + 9));
-  batch.Int32(0);
-  batch.Int8(2);
-  batch.Int32(static_cast<int32_t>(Crc32c(body.bytes())));
-  return batch.bytes() + body.bytes();
-}
-
-std::string BatchAt(int64_t base, int last_delta, const std::vector<int>& deltas,
-                    int16_t attributes = 0, int64_t producer = -1) {
-  return Envelope(base, last_delta, deltas.size(), Records(deltas), attributes, producer);
-}
 
 class Reader {
  public:
@@ -123,17 +82,6 @@ TEST(RecordDecoder, NoticesEveryFlippedBitThatTheCrcCovers) {
     std::string damaged = batch;
     damaged[bit / 8] = static_cast<char>(damaged[bit / 8] ^ 1 << bit % 8);
     EXPECT_THAT(Reader(5, damaged).Until(8), FailsSaying("offset 5"));
-  }
-}
-
-TEST(RecordDecoder, SurvivesGarbageUnderAGoodCrc) {
-  std::mt19937_64 random(Seed());
-  for (int round = 0; round < 20'000; ++round) {
-    std::string records = Records({0, 1, 2});
-    records[random() % records.size()] = static_cast<char>(random());
-    const auto codec = static_cast<int16_t>(round % 2 == 0 ? 0 : random() % 8);
-    const auto offsets = Reader(0, Envelope(0, 2, random() % 5, records, codec, -1)).Until(3);
-    if (offsets.ok()) ASSERT_THAT(*offsets, testing::IsSubsetOf({0, 1, 2}));
   }
 }
 

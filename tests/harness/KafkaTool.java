@@ -11,6 +11,8 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.quota.ClientQuotaAlteration;
+import org.apache.kafka.common.quota.ClientQuotaEntity;
 import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
@@ -19,6 +21,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
  * <pre>
  * BROKERS send TOPIC CODEC...          sends each input line once in each codec, as key and value
  * BROKERS lead TOPIC PARTITION BROKER  makes that one of three brokers the partition's leader
+ * BROKERS quota CLIENT BYTES           holds that client id to so many fetched bytes a second
  * </pre>
  */
 public class KafkaTool {
@@ -26,6 +29,10 @@ public class KafkaTool {
     if (args[1].equals("lead")) {
       lead(args[0], new TopicPartition(args[2], Integer.parseInt(args[3])),
           Integer.parseInt(args[4]));
+      return;
+    }
+    if (args[1].equals("quota")) {
+      quota(args[0], args[2], Double.parseDouble(args[3]));
       return;
     }
     String text = new String(System.in.readAllBytes(), StandardCharsets.UTF_8);
@@ -47,6 +54,14 @@ public class KafkaTool {
     }
     for (Future<?> result : sent) {
       result.get();
+    }
+  }
+
+  static void quota(String brokers, String client, double bytes) throws Exception {
+    var who = new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, client));
+    var rate = new ClientQuotaAlteration.Op("consumer_byte_rate", bytes);
+    try (Admin admin = Admin.create(Map.of("bootstrap.servers", brokers))) {
+      admin.alterClientQuotas(List.of(new ClientQuotaAlteration(who, List.of(rate)))).all().get();
     }
   }
 

@@ -158,7 +158,7 @@ class Kafka:
     def java(self, *arguments: str, text: str = "") -> None:
         """Runs KafkaTool.java."""
         tool = Path(__file__).with_name("KafkaTool.java")
-        libraries = f"{ROOT}/.cache/kafka-libs/*"
+        libraries = f"{self.folder}/libs/*"
         log = f"-Dlog4j2.configurationFile={ROOT}/scripts/lib/log4j2.properties"
         command = ["java", "-XX:TieredStopAtLevel=1", "-cp", libraries, log]
         command += [f"-Dnode.dir={self.folder}/tool", str(tool), self.bootstrap, *arguments]
@@ -166,11 +166,11 @@ class Kafka:
 
 
 @contextmanager
-def start_kafka(folder: Path, brokers: int) -> Iterator[Kafka]:
+def start_kafka(folder: Path, brokers: int, *flags: str) -> Iterator[Kafka]:
     script = [str(ROOT / "scripts" / "kafka"), f"--dir={folder}"]
     try:
         started = subprocess.run(
-            [*script, "start", f"--brokers={brokers}", "--port=19092"],
+            [*script, "start", f"--brokers={brokers}", "--port=19092", *flags],
             stdout=subprocess.PIPE,
             text=True,
             check=True,

@@ -41,10 +41,16 @@ def sum_counts(lines: list[str]) -> Counter[str]:
 
 
 class Process:
-    def __init__(self, command: Sequence[str], stem: Path) -> None:
+    def __init__(self, command: Sequence[str], stem: Path, environment: dict[str, str]) -> None:
         self.stem = stem
         with stem.with_suffix(".out").open("wb") as out, stem.with_suffix(".err").open("wb") as err:
-            self.popen = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+            self.popen = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                env=os.environ | environment,
+            )
 
     def lines(self) -> list[str]:
         return whole_lines(self.stem.with_suffix(".out"))
@@ -96,6 +102,14 @@ class Process:
         status = Path(f"/proc/{self.popen.pid}/status").read_text()
         return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def count(self, what: str) -> int:
+        """Of its threads ("task") or descriptors ("fd")."""
+        return len(os.listdir(f"/proc/{self.popen.pid}/{what}"))
+
     def written_mb(self) -> float:
         counters = Path(f"/proc/{self.popen.pid}/io").read_text()
         return int(re.findall(r"wchar: (\d+)", counters)[0]) / 2**20
@@ -109,13 +123,14 @@ class Jobs:
         self.bootstrap = bootstrap
         self.program = program
         self.address = free_address()
+        self.environment: dict[str, str] = {}
         self.processes: list[Process] = []
 
     def _stem(self) -> Path:
         return self.folder / f"process-{len(self.processes)}"
 
     def spawn(self, command: Sequence[str]) -> Process:
-        self.processes.append(Process(command, self._stem()))
+        self.processes.append(Process(command, self._stem(), self.environment))
         return self.processes[-1]
 
     def start(self, *arguments: str) -> Process:
@@ -135,6 +150,11 @@ class Jobs:
 
     def executor(self, *flags: str) -> Process:
         return self.start("executor", f"--driver={self.address}", *flags)
+
+    def show(self, checkpoint_flag: str) -> Any:
+        """What `checkpoint show` prints, or nothing if it fails."""
+        command = [str(BIN / self.program), "checkpoint", "show", checkpoint_flag]
+        return json.loads(subprocess.run(command, capture_output=True).stdout or "{}")
 
     def __enter__(self) -> "Jobs":
         return self

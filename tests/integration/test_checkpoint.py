@@ -1,4 +1,3 @@
-import json
 import shutil
 import signal
 
@@ -15,10 +14,6 @@ def checkpoint(tmp_path):
     return f"--checkpoint={tmp_path}/checkpoint"
 
 
-def show(jobs, checkpoint):
-    return json.loads("".join(jobs.start("checkpoint", "show", checkpoint).wait().lines()))
-
-
 def offsets(shown):
     return [position["offset"] for position in shown["positions"]]
 
@@ -28,7 +23,7 @@ def test_latest_is_pinned_and_a_restart_goes_on(kafka, jobs, checkpoint):
     kafka.send(topic, ["old"], partition=0)
     flags = [f"--topics={topic}", "--start=latest", checkpoint]
     assert values(jobs.drain(*flags)) == []
-    assert offsets(show(jobs, checkpoint)) == [1, 0]
+    assert offsets(jobs.show(checkpoint)) == [1, 0]
     kafka.grow(topic, 3)
     kafka.send(topic, "abc")
     job = jobs.drain(*flags, "--executors=1", "--lanes=3")
@@ -48,7 +43,7 @@ def test_a_half_written_batch_is_replayed_under_new_code_and_limits(
     wait_for((tmp_path / "held").exists, "the sinks to commit")
     job.kill()
     assert len(list(outputs.read("postgres"))) >= 30
-    [unfinished] = show(jobs, checkpoint)["unfinished"]
+    [unfinished] = jobs.show(checkpoint)["unfinished"]
 
     assert "half-written" in jobs.local(*flags, "--lanes=2").wait(1).log()
     job = jobs.drain(*flags, "--executors=3", "--first_batch_records=7")
@@ -139,7 +134,7 @@ def test_reset_gets_past_deleted_records_and_replays_the_rest(kafka, jobs, check
     flags = [f"--topics={topic}", checkpoint]
     planned = jobs.driver(*flags)  # With no executor, it plans a batch and no more.
     planned.await_log("reads 2 partitions")
-    wait_for(lambda: show(jobs, checkpoint)["unfinished"], "a plan")
+    wait_for(lambda: jobs.show(checkpoint).get("unfinished"), "a plan")
     planned.stop()
     kafka.delete_records(topic, 2)
     assert "offsets [0, 2) were deleted" in jobs.local(*flags).wait(1).log()

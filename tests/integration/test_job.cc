@@ -5,6 +5,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <span>
 #include <stdexcept>
@@ -125,6 +126,34 @@ std::string_view Obey(const Record& record) {
   return value;
 }
 
+bool RequireEven(const Record& record) {
+  if (std::stoi(std::string(record.value())) % 2 != 0) throw std::runtime_error("it is odd");
+  return true;
+}
+
+// Passes each key's value through a shuffle and into state, and writes out the one before it.
+void Latest(Job& job) {
+  using Bytes = std::optional<std::string>;
+  Input(job)
+      .KeyBy([](const Record& record) { return record.has_key() ? Bytes(record.key()) : Bytes(); })
+      .MapWithState<Bytes>(
+          "latest",
+          [](const Bytes& key, const Record& record, auto& state) {
+            const Bytes value = record.has_value() ? Bytes(record.value()) : Bytes();
+            return weir::KafkaMessage{
+                key, std::exchange(state, std::optional<Bytes>(value)).value_or("first")};
+          })
+      .Write("out", weir::KafkaSink({.topic = absl::GetFlag(FLAGS_other_topic)}));
+}
+
+void Soak(Job& job) {
+  Input(job)
+      .Map([](const Record& record) { return std::pair(record.value(), int64_t{1}); })
+      .RunningReduceByKey("counts", std::plus<>())
+      .Map([](const auto& row) { return std::pair(row.first, std::to_string(row.second)); })
+      .Write("out", weir::KafkaSink({.topic = absl::GetFlag(FLAGS_other_topic)}));
+}
+
 void Slow(Job& job) {
   Input(job)
       .Filter([cost = absl::ToChronoNanoseconds(absl::GetFlag(FLAGS_record_cost))](const Record&) {
@@ -183,6 +212,8 @@ void Build(Job& job) {
              .CountByValueAndWindow("day", {absl::Hours(24), absl::Hours(24)})
              .Print();
        }},
+      {"even", [](Job& j) { WriteOrigins(Input(j).Filter(RequireEven), Hold); }},
+      {"latest", Latest},
       {"upsert", [](Job& j) { UpsertRecords(Input(j)); }},
       {"numbers",
        [](Job& j) {
@@ -202,6 +233,7 @@ void Build(Job& job) {
        }},
       {"operators", Operators},
       {"slow", Slow},
+      {"soak", Soak},
       {"capped", Capped},
   };
   scenarios.at(absl::GetFlag(FLAGS_scenario))(job);

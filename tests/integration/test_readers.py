@@ -4,9 +4,19 @@ import pytest
 from records import WAYS_IN, by_partition, dump, values
 
 from harness import wait_for
+from harness.kafka import start_kafka
 from harness.processes import sum_counts
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
+
+
+@pytest.fixture(scope="module", params=["current", "3.9.1"])
+def kafka(request, kafka, tmp_path_factory):
+    if request.param == "current":
+        yield kafka
+        return
+    with start_kafka(tmp_path_factory.mktemp("older"), 1, f"--version={request.param}") as older:
+        yield older
 
 
 def random_lines(rng, count):

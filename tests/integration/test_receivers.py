@@ -1,4 +1,3 @@
-import json
 import resource
 import signal
 import socket
@@ -12,11 +11,6 @@ from harness.processes import sum_counts, whole_lines
 
 RECEIVER = "--mode=receiver"
 NUMBERS = Counter(["hold", *map(str, range(100))])
-
-
-def waiting_slices(jobs, checkpoint):
-    shown = jobs.start("checkpoint", "show", checkpoint).wait().lines()
-    return json.loads("".join(shown))["waiting_slices"]
 
 
 def test_one_partition_gives_a_task_for_each_block(kafka, jobs):
@@ -121,7 +115,7 @@ def test_acknowledged_blocks_survive_every_process(jobs, numbers, tmp_path):
     synced(tmp_path)
     for process in processes:
         process.kill()
-    assert waiting_slices(jobs, checkpoint) > 0
+    assert jobs.show(checkpoint)["waiting_slices"] > 0
     (tmp_path / "release").touch()
 
     block = max((tmp_path / "checkpoint/blocks").iterdir())
@@ -161,7 +155,7 @@ def test_the_log_outlasts_kafka_and_commits_wait_for_batches(kafka, jobs, tmp_pa
     job = jobs.local(*flags, RECEIVER)
     wait_for((tmp_path / "held").exists, "a batch to stall")
     kafka.send(topic, ["waiting"])
-    wait_for(lambda: waiting_slices(jobs, checkpoint), "a block behind it")
+    wait_for(lambda: jobs.show(checkpoint)["waiting_slices"], "a block behind it")
     job.kill()
     assert kafka.committed(group, topic) == {0: 0}
     deleted = 2 if restart_mode == "receiver" else 1  # Direct mode reads only planned blocks.

@@ -4,14 +4,9 @@ import subprocess
 from collections import Counter
 
 import pytest
-from records import WAYS_IN, values
 
 from harness import wait_for
 from harness.processes import sum_counts
-
-
-def show(jobs, checkpoint):
-    return json.loads("".join(jobs.start("checkpoint", "show", checkpoint).wait().lines()))
 
 
 @pytest.fixture
@@ -61,7 +56,7 @@ def test_executors_take_over_state_as_they_join_leave_and_die(kafka, jobs, runni
     count_again(4)
     assert "rebuilding state" in driver.log()
     driver.stop()
-    assert show(jobs, flags[1])["batches_to_replay"] == 0
+    assert jobs.show(flags[1])["batches_to_replay"] == 0
 
 
 def test_snapshots_are_incremental_and_compacted(kafka, jobs, running, tmp_path):
@@ -76,12 +71,10 @@ def test_snapshots_are_incremental_and_compacted(kafka, jobs, running, tmp_path)
         job.await_records(count)
         if count == 20:
             assert base.exists()
-            assert show(jobs, flags[1])["states"]["totals"]["bytes"] < base.stat().st_size + 1000
+            assert jobs.show(flags[1])["states"]["totals"]["bytes"] < base.stat().st_size + 1000
     assert job.stop().lines()[-1] == "w1\t101"
     assert not base.exists()
-    assert (
-        len(list(base.parent.iterdir())) == show(jobs, flags[1])["states"]["totals"]["files"] < 64
-    )
+    assert len(list(base.parent.iterdir())) == jobs.show(flags[1])["states"]["totals"]["files"] < 64
 
 
 def test_lost_state_is_named_and_can_be_given_up(kafka, jobs, running, tmp_path):
@@ -153,23 +146,8 @@ def test_a_stop_emits_the_last_blocks_of_a_window(kafka, jobs, tmp_path):
     job = jobs.local("--scenario=daily", *flags, checkpoint, "--close_windows")
     job.await_batches(1)
     kafka.send(topic, ["a"])
-    wait_for(lambda: show(jobs, checkpoint)["waiting_slices"], "the block")
+    wait_for(lambda: jobs.show(checkpoint)["waiting_slices"], "the block")
     assert job.stop().lines() == ["a\t1"]
-
-
-@pytest.mark.parametrize("way_in", WAYS_IN)
-def test_deleted_records_can_be_skipped(kafka, jobs, tmp_path, way_in):
-    topic = kafka.topic()
-    flags = [f"--topics={topic}", f"--checkpoint={tmp_path}/c", way_in]
-    jobs.drain(*flags)
-    kafka.send(topic, "abcdef")
-    kafka.delete_records(topic, 4)
-    assert "pass --on_data_loss=skip" in jobs.local(*flags).wait(1).log()
-    job = jobs.drain(*flags, "--on_data_loss=skip")
-    assert values(job) == ["e", "f"]
-    assert "offsets [0, 4) were deleted before the job read them, and are skipped" in job.log()
-    if "reader" in way_in:
-        assert sum(batch["lost_offsets"] for batch in job.batches()) == 4
 
 
 def test_campaigns_agree_with_an_independent_count(kafka, jobs):

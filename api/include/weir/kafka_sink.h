@@ -58,7 +58,8 @@ struct KafkaSinkOptions {
 // choose. Records with no key stay together with the others from their partition.
 //
 // With a checkpoint it writes in transactions, and a read_committed reader sees each row once.
-// Without one it is at-least-once. A row that the broker refuses fails the job.
+// Without one it is at-least-once. A row that the broker refuses fails the job, and one over
+// message.max.bytes in --kafka_config makes its record a bad one.
 std::shared_ptr<Sink<KafkaRow>> KafkaSink(KafkaSinkOptions options);
 
 }  // namespace weir

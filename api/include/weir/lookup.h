@@ -8,6 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include "weir/task_error.h"
+
 namespace weir {
 
 // A read-only table that each executor loads once, when a task first uses it:
@@ -28,7 +30,8 @@ class Lookup {
     // Not std::call_once, which hangs after an exception on some platforms.
     if (!shared_->loaded.load(std::memory_order_acquire)) {
       const std::lock_guard lock(shared_->mutex);
-      if (!shared_->table) shared_->table.emplace(shared_->load());
+      if (!shared_->table)
+        internal::OrFailTask([this] { shared_->table.emplace(shared_->load()); });
       shared_->loaded.store(true, std::memory_order_release);
     }
     return *shared_->table;

@@ -45,7 +45,7 @@ class MappedStream;
 // The job keeps the functions given here, and executors call them from several threads at once,
 // long after the function given to Main() has returned: capture by value. A row, and anything it
 // points to, is valid only during the call. An exception fails the task, and once its attempts
-// are used up, the job.
+// are used up, the job, unless --on_bad_record covers it.
 //
 // An operator that takes a `name` keeps state from batch to batch, and the checkpoint knows the
 // state by that: up to 64 letters, digits, '_' and '-', and unique among the job's states. A bad

@@ -18,9 +18,11 @@
 #include "weir/kafka_options.h"  // IWYU pragma: export
 #include "weir/kafka_sink.h"     // IWYU pragma: export
 #include "weir/lookup.h"         // IWYU pragma: export
+#include "weir/protobuf.h"       // IWYU pragma: export
 #include "weir/receiver.h"       // IWYU pragma: export
 #include "weir/record.h"         // IWYU pragma: export
 #include "weir/stream.h"         // IWYU pragma: export
+#include "weir/task_error.h"     // IWYU pragma: export
 
 namespace weir {
 
@@ -42,6 +44,8 @@ class Job {
   void OnBatchCompleted(std::function<void(const BatchReport&)> listener);
 
  private:
+  Stream<Record> AddInput(internal::Node input);
+
   internal::Graph* graph_;
 };
 

@@ -48,6 +48,7 @@ struct BatchReport {
   std::optional<absl::Time> watermark{};  // Event-time windows that end by this are closed.
   int64_t late_rows = 0;                  // Those that WithEventTime() turned away.
   int64_t lost_offsets = 0;               // Those that --on_data_loss=skip went past.
+  int64_t bad_records = 0;                // Those that --on_bad_record left out.
 };
 
 }  // namespace weir

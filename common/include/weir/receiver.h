@@ -21,7 +21,7 @@ class ReceiverContext {
   virtual bool stopping() const = 0;
 
   // Copies a record into the current block, first waiting for the rate limit and for room. Throws
-  // std::length_error for a record of more than 32 MiB.
+  // std::length_error for a record over --max_record_mb.
   virtual void Store(std::string_view value, std::optional<std::string_view> key) = 0;
   void Store(std::string_view value) { Store(value, std::nullopt); }
 

@@ -86,7 +86,8 @@ class LaneWriter {
 template <typename Row>
 class SinkWriter : public LaneWriter {
  public:
-  // `row` is valid only during the call.
+  // `row` is valid only during the call. OutOfRange refuses this row alone, and makes its record a
+  // bad one: if --on_bad_record goes past it, the writer is used further.
   virtual absl::Status Write(const Row& row) = 0;
 };
 

@@ -81,7 +81,9 @@ class FoldOperator final : public Consumer<T> {
   FoldOperator(const Wiring& wiring, const Fn& fn, const std::optional<U>& initial)
       : out_(wiring.children), fn_(fn), initial_(initial), total_(initial) {}
 
-  void operator()(const T& row) override { fn_(total_, row); }
+  void operator()(const T& row) override {
+    OrFailTask([&] { fn_(total_, row); });
+  }
 
   void EndPartition(const PartitionContext& /*partition*/) override {
     if (total_.has_value()) out_.Emit(*total_);
@@ -175,17 +177,23 @@ class SinkOperator final : public Consumer<T> {
   explicit SinkOperator(const Wiring& wiring) : task_(wiring.task), node_(wiring.node) {}
 
   void operator()(const T& row) override {
+    OrFailTask([&] { Write(row); });
+  }
+
+ private:
+  void Write(const T& row) {
     if (!std::exchange(begun_, true)) {
       writer_ = static_cast<SinkWriter<Row>*>(task_.BeginWrite(node_));
     }
     if (writer_ == nullptr) return;
-    if (absl::Status status = writer_->Write(row); !status.ok()) {
-      task_.Fail(std::move(status));
-      writer_ = nullptr;
-    }
+    absl::Status status = writer_->Write(row);
+    if (status.ok()) return;
+    // Not an exception: the record's other rows must go on, as they do when no sink is written.
+    if (absl::IsOutOfRange(status)) return task_.Reject(std::move(status));
+    task_.Fail(std::move(status));
+    writer_ = nullptr;
   }
 
- private:
   TaskServices& task_;
   NodeId node_;
   bool begun_ = false;

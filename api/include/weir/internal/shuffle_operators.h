@@ -113,7 +113,8 @@ class Combiner {
     if (number == totals_.size()) {
       totals_.push_back({value});
     } else {
-      totals_[number].value = fn_(std::move(totals_[number].value), value);
+      V& total = totals_[number].value;
+      OrFailTask([&] { total = fn_(std::move(total), value); });
     }
   }
 

@@ -24,6 +24,7 @@
 #include "weir/kafka_options.h"
 #include "weir/receiver.h"
 #include "weir/sink.h"
+#include "weir/task_error.h"
 
 namespace weir::internal {
 
@@ -70,6 +71,9 @@ class TaskServices {
  public:
   // Fails the task with the first such status. Rows may go on arriving for a moment.
   virtual void Fail(absl::Status status) = 0;
+
+  // Treats the input record that is passing through as a bad one, or fails if there is none.
+  virtual void Reject(absl::Status why) = 0;
 
   // Adds a line to the driver's standard output.
   virtual void Print(std::string_view line) = 0;
@@ -174,6 +178,7 @@ struct Node {
 
 struct Graph {
   int64_t batch_interval_ms = 1;
+  std::string dead_letter_topic;  // If set, each input's port 1 leads there.
   std::vector<Node> nodes;
   std::vector<std::function<void(const BatchReport&)>> listeners;
 };

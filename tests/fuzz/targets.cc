@@ -1,0 +1,232 @@
+// Where a checksum guards a parser, the input is also tried under a good one, or no mutation would
+// get past it.
+
+#include "tests/fuzz/targets.h"
+
+#include <lz4frame.h>
+#include <snappy.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <array>
+#include <limits>
+#include <stdexcept>
+
+#include "driver/checkpoint/log_format.h"
+#include "executor/blocks/block_format.h"
+#include "executor/blocks/block_reader.h"
+#include "executor/kafka/fetch.h"
+#include "executor/state/cell.h"
+#include "tests/executor/record_batches.h"
+#include "weir/internal/codec.h"
+
+namespace weir::fuzz {
+namespace {
+
+using internal::ByteReader;
+
+void Require(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+TopicPartition Source() { return {"t", PartitionId(0)}; }
+
+// Reads all its bytes, so that a view that reaches too far is noticed.
+void Use(const Record& record, Offset& next, Offset until) {
+  Require(record.offset() >= next && record.offset() < until, "records are in order and in range");
+  next = record.offset() + 1;
+  std::string copy(record.key());
+  copy += record.value();
+  for (const Header& header : record.headers())
+    copy.append(header.name) += header.value.value_or("");
+}
+
+bool Fetch(std::string_view bytes) {
+  const std::array<executor::PartitionFetch, 1> asked = {{{Source(), std::string(16, 'i'), {}}}};
+  bool accepted = false;
+  for (const int16_t version : {int16_t{12}, int16_t{13}}) {
+    const auto answers = executor::DecodeFetch(bytes, asked, version, true);
+    if (!answers.ok()) continue;
+    const auto whole = executor::TrimToWholeBatches(answers->at(0).records);
+    accepted |= whole.ok();
+    Require(!whole.ok() || answers->at(0).records.starts_with(whole->batches),
+            "batches are a prefix");
+  }
+  return accepted;
+}
+
+std::string FetchResponse(bool by_id) {
+  kafka::WireWriter out;
+  out.Raw(std::string(11, '\0'));  // Tags, throttle time, error and session.
+  out.Count(1);
+  by_id ? out.Raw(std::string(16, 'i')) : out.String("t");
+  out.Count(1);
+  out.Raw(std::string(30, '\0'));  // The partition, its error and three offsets.
+  out.Count(1);
+  out.Raw(std::string(21, '\0'));  // An aborted transaction, and the preferred replica.
+  out.String(executor::BatchAt(0, 1, {0, 1}) + executor::BatchAt(2, 0, {0}));
+  out.Raw(std::string(3, '\0'));
+  return out.bytes();
+}
+
+std::string WithGoodCrcs(std::string_view batches) {
+  std::string mended;
+  for (ByteReader in(batches); !in.empty();) {
+    const std::string_view rest = in.rest();
+    in.Take(8);
+    const std::string_view covered = in.Take(in.BigEndian<uint32_t>()).substr(9);
+    mended += rest.substr(0, 17);
+    internal::AppendBigEndian(Crc32c(covered), mended);
+    mended += covered;
+  }
+  return mended;
+}
+
+bool Batches(std::string_view bytes) {
+  const auto whole = executor::TrimToWholeBatches(bytes);
+  if (!whole.ok()) return false;
+  const std::string batches = WithGoodCrcs(whole->batches);
+  const TopicPartition source = Source();
+  static executor::BufferPool pool(1 << 20);
+  Offset next(1);
+  executor::RecordDecoder decoder(source, next, pool);
+  decoder.Feed({nullptr, batches, {{7, Offset(0)}}});
+  std::array<Record, 3> records;
+  for (const Offset until : {Offset(2), Offset(std::numeric_limits<int64_t>::max())}) {
+    while (decoder.position() < until && !decoder.hungry()) {
+      const absl::StatusOr<size_t> count = decoder.Decode(until, records);
+      if (!count.ok()) return false;
+      for (size_t i = 0; i < *count; ++i) Use(records[i], next, until);
+    }
+  }
+  return true;
+}
+
+std::vector<std::string> BatchSeeds() {
+  const std::string plain = executor::Records({0, 1, 2});
+  std::string zlib(200, '\0');
+  uLongf size = zlib.size();
+  compress(reinterpret_cast<Bytef*>(zlib.data()), &size,
+           reinterpret_cast<const Bytef*>(plain.data()), plain.size());
+  zlib.resize(size);
+  std::string snappy;
+  snappy::Compress(plain.data(), plain.size(), &snappy);
+  std::string java_snappy("\x82SNAPPY\0\0\0\0\1\0\0\0\1", 16);
+  internal::AppendBigEndian(static_cast<uint32_t>(snappy.size()), java_snappy);
+  std::string lz4(200, '\0');
+  lz4.resize(LZ4F_compressFrame(lz4.data(), lz4.size(), plain.data(), plain.size(), nullptr));
+  std::string zstd(200, '\0');
+  zstd.resize(ZSTD_compress(zstd.data(), zstd.size(), plain.data(), plain.size(), 1));
+
+  using executor::BatchAt;
+  std::vector<std::string> seeds = {BatchAt(0, 0, {0}, executor::kTransactional, 7) +
+                                    BatchAt(1, 0, {0}, executor::kMarker, 7) +
+                                    BatchAt(5, 9, {0, 4})};
+  for (const auto& [codec, records] :
+       {std::pair(1, zlib), {2, snappy}, {2, java_snappy + snappy}, {3, lz4}, {4, zstd}}) {
+    seeds.push_back(executor::Envelope(0, 2, 3, records, static_cast<int16_t>(codec), -1));
+  }
+  return seeds;
+}
+
+// The bytes as a log, as the tail of one, and as entries that each have a length.
+bool Logs(std::string_view bytes) {
+  const std::string empty = driver::EncodeLog({});
+  bool accepted = driver::DecodeLog(bytes).ok();
+  driver::DecodeLog(empty + std::string(bytes)).IgnoreError();
+  std::string log;
+  proto::LogEntry entry;
+  for (ByteReader in(bytes); !in.empty();) {
+    if (!entry.ParseFromString(std::string(in.Sized()))) return accepted;
+    log += log.empty() ? driver::EncodeLog(entry.snapshot()) : driver::EncodeEntry(entry);
+  }
+  const absl::StatusOr<driver::JobState> state = driver::DecodeLog(log);
+  if (!state.ok()) return accepted;
+  const auto again = driver::DecodeLog(driver::EncodeLog(state->ToSnapshot()));
+  Require(again.ok() && again->committed_batch() == state->committed_batch() &&
+              again->positions().size() == state->positions().size(),
+          "a snapshot keeps what the log said");
+  return true;
+}
+
+std::vector<std::string> LogSeeds() {
+  std::array<proto::LogEntry, 5> entries;
+  (*entries[0].mutable_snapshot()->mutable_states())["s"].add_files()->set_name("state-1-1");
+  proto::Slice& slice = *entries[1].mutable_received()->add_slices();
+  *slice.mutable_source() = SourceOf({"kafka", Source()});
+  slice.set_until(5);
+  slice.mutable_block()->set_run(1);
+  entries[2].mutable_plan()->set_batch(1);
+  *entries[2].mutable_plan()->add_slices() = slice;
+  entries[3].set_commit(1);
+  entries[4].mutable_saved()->set_batch(1);
+  std::string log;
+  std::string sized;
+  for (const proto::LogEntry& entry : entries) {
+    log += log.empty() ? driver::EncodeLog(entry.snapshot()) : driver::EncodeEntry(entry);
+    internal::AppendSized(entry.SerializeAsString(), sized);
+  }
+  return {log, sized};
+}
+
+bool Blocks(std::string_view bytes) {
+  const OffsetRange range{Source(), Offset(1), Offset(1000)};
+  const auto cursor = executor::ReadBlock(range, executor::BlockBytes::Own(std::string(bytes)));
+  for (Offset next = range.from; cursor->position() < range.until;) {
+    const auto records = cursor->Next();
+    if (!records.ok()) return false;
+    for (const Record& record : *records) Use(record, next, range.until);
+  }
+  return true;
+}
+
+internal::RecordData Sample(int64_t offset) {
+  return {"t", PartitionId(0), Offset(offset), 1000, {}, "value", "\x02h\x02v"};
+}
+
+std::string Block() {
+  std::string block;
+  for (const int64_t offset : {0, 1, 5, 2000}) executor::AppendToBlock(Sample(offset), block);
+  return block;
+}
+
+struct Nested {
+  std::vector<std::optional<std::string>> names;
+  double weight = 0;
+  using Fields = weir::Fields<Field<1, &Nested::names>, Field<3, &Nested::weight>>;
+};
+
+using Row = std::tuple<std::string_view, std::vector<Nested>, Record, uint16_t>;
+
+std::string Encode(const Row& row) {
+  std::string bytes;
+  internal::Codec<Row>::Encode(row, bytes);
+  return bytes;
+}
+
+// State's records hold the same encoding, so they are read here too.
+bool Shuffle(std::string_view bytes) {
+  for (ByteReader in(bytes); !in.empty();) {
+    std::string copy;
+    executor::CellRecord::Read(in).AppendTo(copy);
+  }
+  for (ByteReader in(bytes); !in.empty();) {
+    const std::string once = Encode(internal::Codec<Row>::Decode(in));
+    if (!in.ok()) return false;
+    Require(Encode(internal::Decode<Row>(once)) == once, "a row survives another shuffle");
+  }
+  return true;
+}
+
+}  // namespace
+
+std::map<std::string, Target> Targets() {
+  const std::vector<Nested> nested = {{{"a", std::nullopt}, 0.5}, {}};
+  return {{"fetch", {Fetch, {FetchResponse(false), FetchResponse(true)}}},
+          {"batches", {Batches, BatchSeeds()}},
+          {"logs", {Logs, LogSeeds()}},
+          {"blocks", {Blocks, {Block()}}},
+          {"shuffle", {Shuffle, {Encode({"key", nested, Record(Sample(7)), 9})}}}};
+}
+
+}  // namespace weir::fuzz
