@@ -1,0 +1,36 @@
+"""Checkpoints that releases have stored. They are never made anew."""
+
+import shutil
+from collections import Counter
+
+from harness import ROOT
+from harness.outputs import numbers_in
+from harness.processes import sum_counts
+
+
+def sample(name, tmp_path):
+    return f"--checkpoint={shutil.copytree(ROOT / 'tests/samples' / name, tmp_path / name)}"
+
+
+def test_blocks_of_format_one(jobs, tmp_path):
+    """It has "hold" in an unfinished batch, and the numbers from 0 to 99 waiting."""
+    (tmp_path / "synced").touch()
+    (tmp_path / "release").touch()
+    job = jobs.drain("--scenario=numbers", f"--dir={tmp_path}", sample("blocks-1", tmp_path))
+    assert sum_counts(job.lines()) == Counter(["hold", *map(str, range(100))])
+
+
+def test_state_of_format_one(kafka, jobs, tmp_path):
+    """It has read three records of the topic "sample", and their event-time windows are open."""
+    checkpoint = sample("state-1", tmp_path)
+    kafka.send(kafka.topic(name="sample"), "a")
+    start_over = ["--start=earliest", f"--brokers={kafka.bootstrap}"]
+    jobs.start("checkpoint", "reset", checkpoint, *start_over).wait()
+    flags = ["--scenario=origins", "--topics=sample", f"--state_dir={tmp_path}", "--close_windows"]
+    jobs.drain(*flags, checkpoint)
+    assert list(map(tuple, numbers_in(tmp_path / "running"))) == [(0, 2)]
+    assert sorted(map(tuple, numbers_in(tmp_path / "event"))) == [
+        (key, start, start + 1000, count)
+        for key, count in enumerate([2, 1, 1])
+        for start in (-500, 0)
+    ]
