@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(weir VERSION 0.1.0 LANGUAGES CXX)
+project(weir VERSION 0.1.0 DESCRIPTION "A micro-batch stream engine for Kafka" LANGUAGES CXX)
 
-option(WEIR_TESTS "Build the tests and benchmarks, if GoogleTest is installed" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_TESTS "Build the tests and benchmarks, if GoogleTest is installed" ON)
 option(WEIR_WERROR "Make warnings in Weir's own source errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -12,6 +12,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
@@ -22,6 +23,7 @@ weir_library(weir_common
   common/config_file.cc
   common/file.cc
   common/hash.cc
+  common/http.cc
   common/kafka/cluster.cc
   common/kafka/config.cc
   common/kafka/connection.cc
@@ -32,6 +34,7 @@ weir_library(weir_common
   common/kafka/security.cc
   common/kafka/socket.cc
   common/log.cc
+  common/metrics.cc
   common/net.cc
   common/record.cc
   common/rpc/credentials.cc
@@ -42,9 +45,16 @@ weir_library(weir_common
   common/topology.cc)
 target_link_libraries(weir_common PUBLIC
   weir_headers weir_proto absl::strings absl::synchronization fmt::fmt spdlog::spdlog
-  PkgConfig::rdkafka PkgConfig::hashes PkgConfig::openssl Threads::Threads)
+  PkgConfig::weir_rdkafka PkgConfig::weir_hashes PkgConfig::weir_openssl PkgConfig::weir_http
+  nlohmann_json::nlohmann_json Threads::Threads)
+
+file(GLOB_RECURSE page CONFIGURE_DEPENDS driver/http/page/*)
+list(FILTER page INCLUDE REGEX "\\.(css|html|js|svg)$")
+add_custom_command(OUTPUT page.cc VERBATIM DEPENDS cmake/embed.cmake ${page}
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=page.cc "-DFILES=${page}" -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 weir_library(weir_driver
+  page.cc
   driver/checkpoint/adopt.cc
   driver/checkpoint/checkpoint.cc
   driver/checkpoint/commands.cc
@@ -53,7 +63,12 @@ weir_library(weir_driver
   driver/checkpoint/lease.cc
   driver/checkpoint/log_format.cc
   driver/coordinator.cc
+  driver/drain_bar.cc
   driver/driver.cc
+  driver/http/api.cc
+  driver/http/monitor.cc
+  driver/http/routes.cc
+  driver/http/verdict.cc
   driver/input/block_tracker.cc
   driver/input/group_store.cc
   driver/input/input_watcher.cc
@@ -67,12 +82,13 @@ weir_library(weir_driver
   driver/rate/rate_controller.cc
   driver/rate/share.cc
   driver/scheduler/batch_run.cc
+  driver/scheduler/batch_run_reports.cc
   driver/scheduler/placement.cc
   driver/scheduler/reception.cc
   driver/scheduler/retries.cc
   driver/scheduler/state_keeper.cc
   driver/sessions.cc)
-target_link_libraries(weir_driver PUBLIC weir_common PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(weir_driver PUBLIC weir_common)
 
 weir_library(weir_executor
   executor/bad_records.cc
@@ -101,7 +117,7 @@ weir_library(weir_executor
   executor/task.cc
   executor/worker.cc)
 target_link_libraries(weir_executor PUBLIC
-  weir_common absl::btree absl::flat_hash_set PkgConfig::codecs)
+  weir_common absl::btree absl::flat_hash_set PkgConfig::weir_codecs)
 
 weir_library(weir
   api/building.cc
@@ -119,15 +135,14 @@ weir_library(weir
   api/sinks/kafka_sink.cc)
 target_link_libraries(weir
   PUBLIC weir_headers absl::flags simdjson::simdjson
-  PRIVATE weir_driver weir_executor absl::flags_reflection absl::hash
-          nlohmann_json::nlohmann_json)
+  PRIVATE weir_driver weir_executor absl::flags_reflection absl::hash)
 add_library(weir::weir ALIAS weir)
 
 weir_library(weir_postgres
   api/sinks/postgres_connection.cc
   api/sinks/postgres_offset_store.cc
   api/sinks/postgres_sink.cc)
-target_link_libraries(weir_postgres PUBLIC weir PkgConfig::libpq PRIVATE weir_common)
+target_link_libraries(weir_postgres PUBLIC weir PkgConfig::weir_libpq PRIVATE weir_common)
 add_library(weir::postgres ALIAS weir_postgres)
 
 weir_library(weir_testing
@@ -139,6 +154,12 @@ weir_library(weir_testing
 target_link_libraries(weir_testing PUBLIC weir PRIVATE weir_driver weir_executor)
 add_library(weir::testing ALIAS weir_testing)
 
+# A project that fetches Weir gets only the libraries, and builds only those that it links.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
 weir_program(weir-archive examples/archive.cc weir::weir)
 weir_program(weir-campaigns examples/campaigns.cc weir::weir absl::flat_hash_map)
 weir_program(weir-mirror examples/mirror.cc weir::weir)
@@ -149,6 +170,8 @@ weir_program(weir-wordcount examples/wordcount.cc weir::weir)
 weir_program(weir-filtercount examples/filtercount.cc weir::weir)
 weir_program(weir-feed tools/feed.cc weir_common absl::flags absl::flags_parse)
 target_include_directories(weir-feed PRIVATE ${PROJECT_SOURCE_DIR})
+
+include(cmake/install.cmake)
 
 if(WEIR_TESTS)
   find_package(GTest QUIET)

@@ -5,6 +5,7 @@
 
 #include "absl/flags/commandlineflag.h"
 #include "absl/flags/reflection.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "api/flags.h"
 #include "common/config_file.h"
@@ -103,6 +104,29 @@ absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> argume
   return line;
 }
 
+absl::StatusOr<FlagValues> ParseEnvironment(std::span<const std::string> variables,
+                                            std::vector<std::string>& strays) {
+  constexpr std::string_view kPrefix = "WEIR_";
+  FlagValues flags;
+  for (const std::string& variable : variables) {
+    const size_t equals = variable.find('=');
+    if (!variable.starts_with(kPrefix) || equals == std::string::npos) continue;
+    const std::string key = variable.substr(0, equals);
+    const std::string name = absl::AsciiStrToLower(key.substr(kPrefix.size()));
+    if (!IsSwitch(name)) {
+      strays.push_back(key);
+      continue;
+    }
+    const auto line = ParseCommandLine(std::array{"--" + name + variable.substr(equals)});
+    WEIR_RETURN_IF_ERROR(
+        Annotate(line.ok() ? ToSettings(line->flags).status() : line.status(), key));
+    // A variable of its own wins over a line of WEIR_FLAGFILE.
+    if (name != "flagfile") flags.erase(name);
+    flags.insert(line->flags.begin(), line->flags.end());
+  }
+  return flags;
+}
+
 absl::StatusOr<Settings> ToSettings(const FlagValues& flags) {
   Settings settings = DefaultSettings();
   for (const auto& [name, value] : flags) {
@@ -152,6 +176,7 @@ std::string HelpText(const std::string& program) {
   {0} checkpoint reset --checkpoint=DIR --drop_state=A,B
       Discards those states.
 
+A flag can also come from --flagfile, or from a variable such as WEIR_BATCH_INTERVAL.
 SIGTERM or Ctrl-C finishes and commits the running batch first.
 Exit status: 0 done or stopped, 1 failed, 2 bad usage.
 )",

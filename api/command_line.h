@@ -25,6 +25,11 @@ struct CommandLine {
 // a --flagfile in its place.
 absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> arguments);
 
+// Reads WEIR_NAME=value as --name=value, for Weir's flags and the job's own. `variables` are as in
+// environ, and those that look like that and name no flag are added to `strays`.
+absl::StatusOr<FlagValues> ParseEnvironment(std::span<const std::string> variables,
+                                            std::vector<std::string>& strays);
+
 // Reads Weir's flags, over their defaults.
 absl::StatusOr<Settings> ToSettings(const FlagValues& flags);
 

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "common/kafka/native_cluster.h"
 #include "common/status.h"
@@ -150,6 +151,17 @@ Stream<Record> Job::AddInput(Node input) {
         .Write(name + "-dead-letters", KafkaSink({.topic = graph_->dead_letter_topic}));
   }
   return records;
+}
+
+Counter Job::NewCounter(const std::string& name) {
+  std::vector<std::string>& names = graph_->counters;
+  if (name.empty() || !std::ranges::all_of(name, absl::ascii_isprint) ||
+      std::ranges::count(names, name) > 0 || names.size() == 256) {
+    throw std::invalid_argument("cannot add the counter '" + name +
+                                "'; a job has up to 256, each with its own name in ASCII");
+  }
+  names.push_back(name);
+  return Counter(names.size() - 1);
 }
 
 void Job::OnBatchCompleted(std::function<void(const BatchReport&)> listener) {

@@ -20,7 +20,16 @@ constexpr absl::Duration kStopLimit = absl::Seconds(3);
 
 }  // namespace
 
-void ExecSelf(const std::vector<char*>& arguments) { execv("/proc/self/exe", arguments.data()); }
+void ExecSelf(char* const* arguments, char* const* variables) {
+  execve("/proc/self/exe", arguments, variables);
+}
+
+std::vector<std::string> Environment() {
+  std::vector<std::string> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    variables.emplace_back(*variable);
+  return variables;
+}
 
 std::vector<char*> ToArgv(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -31,7 +40,15 @@ std::vector<char*> ToArgv(std::vector<std::string>& strings) {
 }
 
 LocalExecutors::LocalExecutors(int count, std::vector<std::string> arguments)
-    : count_(static_cast<size_t>(count)), arguments_(std::move(arguments)) {}
+    : count_(static_cast<size_t>(count)),
+      arguments_(std::move(arguments)),
+      variables_(Environment()) {
+  // The driver's ports must not become theirs. What they do need is among the arguments.
+  std::erase_if(variables_, [](const std::string& variable) {
+    return variable.starts_with("WEIR_HTTP=") || variable.starts_with("WEIR_LISTEN=") ||
+           variable.starts_with("WEIR_FLAGFILE=");
+  });
+}
 
 LocalExecutors::~LocalExecutors() {
   for (const pid_t child : children_) kill(child, SIGTERM);
@@ -59,6 +76,7 @@ absl::Status LocalExecutors::Supervise(const Endpoint& driver) {
     std::vector<std::string> arguments = arguments_;
     arguments.push_back("--driver=" + driver.ToString());
     const std::vector<char*> argv = ToArgv(arguments);
+    const std::vector<char*> envp = ToArgv(variables_);
     const pid_t parent = getpid();
     const pid_t child = fork();
     if (child < 0) return SystemError(Code::kResourceExhausted, "cannot start an executor");
@@ -66,7 +84,7 @@ absl::Status LocalExecutors::Supervise(const Endpoint& driver) {
       // Ctrl-C must reach the driver alone, which still needs its executors to stop cleanly.
       setpgid(0, 0);
       prctl(PR_SET_PDEATHSIG, SIGKILL);
-      if (getppid() == parent) ExecSelf(argv);
+      if (getppid() == parent) ExecSelf(argv.data(), envp.data());
       _exit(1);
     }
     children_.push_back(child);

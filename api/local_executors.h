@@ -14,7 +14,10 @@
 namespace weir {
 
 // Replaces the process with this program, run with `arguments`. Returns only if that fails.
-void ExecSelf(const std::vector<char*>& arguments);
+void ExecSelf(char* const* arguments, char* const* variables);
+
+// Each is NAME=value.
+std::vector<std::string> Environment();
 
 // Points into `strings`, and ends with null.
 std::vector<char*> ToArgv(std::vector<std::string>& strings);
@@ -37,6 +40,7 @@ class LocalExecutors {
 
   const size_t count_;
   const std::vector<std::string> arguments_;
+  std::vector<std::string> variables_;
   std::vector<pid_t> children_;
   std::deque<absl::Time> recent_starts_;
 };

@@ -23,6 +23,7 @@ namespace weir {
 namespace {
 
 struct Invocation {
+  std::string program;
   std::vector<std::string> arguments;  // With the program's name first.
   CommandLine line;
   Settings settings;
@@ -32,8 +33,8 @@ struct Invocation {
 absl::Status Drive(const Invocation& call) {
   if (!call.settings.listen) return absl::InvalidArgumentError("driver needs --listen=HOST:PORT");
   WEIR_ASSIGN_OR_RETURN(const JobDefinition job, DefineJob(call.line.flags, call.build));
-  return driver::RunDriver(
-      job, {*call.settings.listen, ProgramFingerprint(), FlagsForExecutors(call.line.flags)});
+  return driver::RunDriver(job, {call.program, *call.settings.listen, ProgramFingerprint(),
+                                 FlagsForExecutors(call.line.flags)});
 }
 
 absl::Status RunLocally(const Invocation& call) {
@@ -41,16 +42,17 @@ absl::Status RunLocally(const Invocation& call) {
   job.settings.min_executors = job.settings.executors;
   // The driver's log already says when an executor joins or leaves.
   std::vector<std::string> arguments = {call.arguments.front(), "executor", "--log_level=warning"};
-  for (const char* name : {"slots", "host", "log_level", "executor_timeout", "stop_timeout",
-                           "tls_ca", "tls_cert", "tls_key", "tls_name", "token_file", "insecure"}) {
+  for (const char* name :
+       {"slots", "host", "node", "log_level", "log_format", "executor_timeout", "stop_timeout",
+        "tls_ca", "tls_cert", "tls_key", "tls_name", "token_file", "insecure"}) {
     const auto flag = call.line.flags.find(name);
     if (flag != call.line.flags.end())
       arguments.push_back(fmt::format("--{}={}", name, flag->second));
   }
   LocalExecutors executors(job.settings.executors, std::move(arguments));
   return driver::RunDriver(
-      job, {job.settings.listen.value_or(Endpoint{"127.0.0.1", 0}), ProgramFingerprint(),
-            FlagsForExecutors(call.line.flags),
+      job, {call.program, job.settings.listen.value_or(Endpoint{"127.0.0.1", 0}),
+            ProgramFingerprint(), FlagsForExecutors(call.line.flags),
             [&executors](const Endpoint& driver) { return executors.Supervise(driver); }});
 }
 
@@ -70,7 +72,7 @@ absl::Status Execute(const Invocation& call) {
                         executor::RunExecutor({call.settings, ProgramFingerprint(), define}));
   if (exit == executor::ExecutorExit::kStopped) return absl::OkStatus();
   std::vector<std::string> arguments = call.arguments;
-  ExecSelf(ToArgv(arguments));
+  ExecSelf(ToArgv(arguments).data(), environ);
   return SystemError(Code::kInternal, "cannot start afresh");
 }
 
@@ -94,10 +96,13 @@ absl::Status Run(const std::vector<std::string>& arguments,
   // After ExecSelf(), the process would otherwise be listed as "exe".
   prctl(PR_SET_NAME, program.c_str());
   ConfigureLog(program, Severity::kInfo);
-  WEIR_ASSIGN_OR_RETURN(const CommandLine line, ParseCommandLine(std::span(arguments).subspan(1)));
+  WEIR_ASSIGN_OR_RETURN(CommandLine line, ParseCommandLine(std::span(arguments).subspan(1)));
   if (line.help) return WriteAll(STDOUT_FILENO, HelpText(program), "standard output");
+  std::vector<std::string> strays;
+  WEIR_ASSIGN_OR_RETURN(FlagValues inherited, ParseEnvironment(Environment(), strays));
+  line.flags.merge(inherited);
   WEIR_ASSIGN_OR_RETURN(const Settings settings, ToSettings(line.flags));
-  const Invocation call{arguments, line, settings, build};
+  const Invocation call{program, arguments, line, settings, build};
   const std::map<std::string, absl::Status (*)(const Invocation&)> roles = {
       {"local", RunLocally},
       {"driver", Drive},
@@ -111,7 +116,9 @@ absl::Status Run(const std::vector<std::string>& arguments,
         "{}; say local, driver, executor, checkpoint show or checkpoint reset, or see --help",
         line.command.empty() ? "no command" : "'" + line.command + "' is not a command");
   }
-  ConfigureLog(line.command == "local" ? "driver" : line.command, settings.log_level);
+  ConfigureLog(line.command == "local" ? "driver" : line.command, settings.log_level,
+               settings.log_format);
+  for (const std::string& name : strays) LogWarning("{} names no flag; see --help", name);
   if (!line.command.starts_with("checkpoint")) ClaimSignals();
   return role->second(call);
 }

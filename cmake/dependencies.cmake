@@ -1,4 +1,4 @@
-# scripts/lib/common.sh lists the Debian packages that provide these.
+# cmake/packages.txt lists the Debian packages that provide these.
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
@@ -7,12 +7,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(grpc REQUIRED IMPORTED_TARGET grpc++ protobuf)
-pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
-pkg_check_modules(openssl REQUIRED IMPORTED_TARGET openssl>=3)
-pkg_check_modules(libpq REQUIRED IMPORTED_TARGET libpq)
-pkg_check_modules(hashes REQUIRED IMPORTED_TARGET libxxhash libisal)
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET zlib snappy liblz4 libzstd)
-
-find_program(WEIR_PROTOC protoc REQUIRED)
-find_program(WEIR_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
+pkg_check_modules(weir_grpc REQUIRED IMPORTED_TARGET grpc++ protobuf)
+pkg_check_modules(weir_rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.0.2)
+pkg_check_modules(weir_openssl REQUIRED IMPORTED_TARGET openssl>=3)
+pkg_check_modules(weir_libpq REQUIRED IMPORTED_TARGET libpq)
+pkg_check_modules(weir_hashes REQUIRED IMPORTED_TARGET libxxhash libisal)
+pkg_check_modules(weir_codecs REQUIRED IMPORTED_TARGET zlib snappy liblz4 libzstd)
+pkg_check_modules(weir_http REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core)

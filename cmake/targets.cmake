@@ -1,7 +1,9 @@
 # All that a job sees.
 add_library(weir_headers INTERFACE)
 target_include_directories(weir_headers INTERFACE
-  ${PROJECT_SOURCE_DIR}/api/include ${PROJECT_SOURCE_DIR}/common/include)
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(weir_headers INTERFACE cxx_std_20)
 target_link_libraries(weir_headers INTERFACE absl::status absl::statusor absl::time)
 
@@ -23,11 +25,14 @@ function(weir_program name source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})
   weir_warnings(${name})
+  install(TARGETS ${name})
 endfunction()
 
 # weir_proto_library(NAME PROTO... [GRPC PROTO...]), with paths from the project's root.
 function(weir_proto_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" GRPC)
+  find_program(WEIR_PROTOC protoc REQUIRED)
+  find_program(WEIR_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
   set(out ${PROJECT_BINARY_DIR}/generated)
   file(MAKE_DIRECTORY ${out})
   add_library(${name} STATIC)
@@ -45,7 +50,7 @@ function(weir_proto_library name)
       DEPENDS ${PROJECT_SOURCE_DIR}/${proto})
     target_sources(${name} PRIVATE ${files})
   endforeach()
-  target_include_directories(${name} SYSTEM PUBLIC ${out})
+  target_include_directories(${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_compile_definitions(${name} PUBLIC GRPC_USE_PROTO_LITE)
-  target_link_libraries(${name} PUBLIC PkgConfig::grpc)
+  target_link_libraries(${name} PUBLIC PkgConfig::weir_grpc)
 endfunction()

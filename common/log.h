@@ -14,12 +14,16 @@
 namespace weir {
 
 enum class Severity : uint8_t { kInfo, kWarning, kError };
+enum class LogFormat : uint8_t { kText, kJson };
 
 // Starts each line with `role`, and leaves out what is below `threshold`. Call before any thread
 // starts.
-void ConfigureLog(const std::string& role, Severity threshold);
+void ConfigureLog(const std::string& role, Severity threshold, LogFormat format = LogFormat::kText);
 
 void LogLine(Severity severity, std::string_view text);
+
+// For a terminal: shows `text` on its last line, until the next call or log line. Empty for none.
+void ShowStatusLine(std::string_view text);
 
 template <typename... Arg>
 void LogInfo(fmt::format_string<Arg...> format, Arg&&... args) {

@@ -72,12 +72,15 @@ struct Settings {
   std::string progress_log;
   bool log_batches = false;
   Severity log_level = Severity::kInfo;
+  LogFormat log_format = LogFormat::kText;
+  std::optional<Endpoint> http;
 
   std::optional<Endpoint> listen;
   int min_executors = 0;
   int executors = 0;
   std::vector<Endpoint> drivers;
   std::string host;
+  std::vector<std::string> node;
   std::optional<int> slots;
 
   std::string tls_ca;

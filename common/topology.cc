@@ -193,7 +193,7 @@ std::string Topology::Describe() const {
     text += fmt::format("{}:{}/{}({}) ", node.verb, node.name, node.partitions,
                         absl::StrJoin(node.parents, ","));
   }
-  return text;
+  return text + absl::StrJoin(graph_.counters, ",");
 }
 
 }  // namespace weir

@@ -67,6 +67,7 @@ class Topology {
   uint32_t lanes() const { return lanes_; }
   const Node& node(NodeId id) const { return graph_.nodes[id]; }
   const std::vector<Stage>& stages() const { return stages_; }
+  const std::vector<std::string>& counters() const { return graph_.counters; }
 
   // The inputs that lead to an output.
   std::vector<const Node*> inputs() const;

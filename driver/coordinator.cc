@@ -163,7 +163,7 @@ void Coordinator::OnDurable() {
   if (appending_.has_plan()) return StartRun();
   phase_ = Phase::kIdle;
   if (!finished_) return;
-  commands_.emplace_back(command::Publish{*std::exchange(finished_, std::nullopt)});
+  commands_.emplace_back(*std::exchange(finished_, std::nullopt));
   commands_.emplace_back(command::TrimBlockLog{reception_.LoggedBlockFilter()});
   if (settings_.drain && CaughtUp(state_, view_) && reception_.exhausted()) stopping_ = true;
 }
@@ -203,8 +203,8 @@ void Coordinator::FinishRun(absl::Time now) {
   if (run_->purpose() == BatchRun::Purpose::kCloseLanes) {
     entry.mutable_lanes_closed();
   } else {
-    finished_ = run_->Finish(now);
-    entry.set_commit(finished_->id.value());
+    finished_ = {run_->Finish(now), settings_.http ? run_->Tasks(now) : std::vector<TaskReport>()};
+    entry.set_commit(finished_->report.id.value());
     keeper_.OnFinished(results, entry);
     AddProgress(scheduler_.topology, state_, view_, results, entry);
   }

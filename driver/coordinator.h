@@ -11,6 +11,7 @@
 #include <set>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -55,6 +56,7 @@ struct TrimState {
 // Put the committed batch on the listener bus.
 struct Publish {
   BatchReport report;
+  std::vector<TaskReport> tasks;  // Only under --http.
 };
 // The last command.
 struct Exit {
@@ -89,6 +91,13 @@ class Coordinator {
   // As far as it is durable.
   const JobState& state() const { return state_; }
 
+  // For showing how the job stands. The run is null between batches.
+  const InputView& view() const { return view_; }
+  const Scheduler& scheduler() const { return scheduler_; }
+  const Reception& reception() const { return reception_; }
+  const BatchRun* run() const { return run_ ? &*run_ : nullptr; }
+  bool is_leaving(ExecutorId id) const { return leaving_.contains(id); }
+
  private:
   enum class Phase : uint8_t { kIdle, kQuerying, kRunning, kClosing, kExited };
 
@@ -121,7 +130,7 @@ class Coordinator {
   std::deque<Command> commands_;
   proto::LogEntry appending_;
   std::optional<BatchRun> run_;
-  std::optional<BatchReport> finished_;
+  std::optional<command::Publish> finished_;
   std::set<ExecutorId> leaving_;
   std::optional<int64_t> first_tick_ms_;
   bool had_enough_executors_ = false;

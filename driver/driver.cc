@@ -3,6 +3,8 @@
 
 #include "driver/driver.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -19,6 +21,8 @@
 #include "driver/checkpoint/adopt.h"
 #include "driver/checkpoint/lease.h"
 #include "driver/coordinator.h"
+#include "driver/drain_bar.h"
+#include "driver/http/routes.h"
 #include "driver/input/inputs.h"
 #include "driver/listener_bus.h"
 #include "driver/progress_log.h"
@@ -29,6 +33,7 @@ namespace {
 
 constexpr absl::Duration kStandbyPoll = absl::Milliseconds(25);
 constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
+constexpr absl::Duration kUsagePeriod = absl::Seconds(1);
 
 void LogBatch(const BatchReport& report) {
   LogInfo("batch {}: {} records from {} ranges in {:.1f} ms{}", report.id, report.records,
@@ -39,12 +44,13 @@ void LogBatch(const BatchReport& report) {
 class Driver {
  public:
   Driver(const JobDefinition& job, const DriverOptions& options, const Topology& topology,
-         JobState state, Checkpoint* checkpoint)
+         JobState state, Checkpoint* checkpoint, Monitor* monitor)
       : job_(job),
         settings_(job.settings),
         options_(options),
         topology_(topology),
         checkpoint_(checkpoint),
+        monitor_(monitor),
         epoch_(checkpoint != nullptr ? checkpoint->epoch() : Epoch(absl::ToUnixMicros(Now()))),
         controller_(settings_.batch_interval, settings_.first_batch_records),
         coordinator_(settings_, topology, controller_, std::move(state), epoch_),
@@ -52,6 +58,7 @@ class Driver {
 
   absl::Status Run(Sessions& sessions, Latch& stop) {
     absl::Status status = Work(sessions, stop);
+    ShowStatusLine("");
     // A driver that has been replaced may first hear of it from its sinks, in misleading words.
     if (!status.ok() && checkpoint_ != nullptr) {
       const absl::Status charge = checkpoint_->CheckStillInCharge();
@@ -72,6 +79,7 @@ class Driver {
     WEIR_RETURN_IF_ERROR(Housekeep());
     WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.state().positions(), stop));
     WEIR_RETURN_IF_ERROR(DescribeOutputs());
+    if (monitor_ != nullptr) monitor_->OnLeading(coordinator_.state().job_id(), topology_, Now());
     return Loop(sessions, stop);
   }
 
@@ -86,6 +94,14 @@ class Driver {
       bus_.Join("--progress_log", std::move(progress_log));
     }
     for (const auto& listener : job_.graph.listeners) bus_.Join("OnBatchCompleted", listener);
+    if (settings_.drain && settings_.log_format == LogFormat::kText && isatty(STDERR_FILENO) == 1) {
+      bus_.Join("the progress bar", [this, bar = DrainBar()](const BatchReport& report) mutable {
+        int64_t left = 0;
+        for (const auto& [id, partition] : coordinator_.view())
+          left += LagOf(coordinator_.state(), id, partition);
+        ShowStatusLine(bar.After(report, left, Now()));
+      });
+    }
     return absl::OkStatus();
   }
 
@@ -178,7 +194,18 @@ class Driver {
     if (links_.empty() && waiting_throttle_.Allow(Now())) {
       LogInfo("waiting for an executor; start one with: executor --driver={}", address_.ToString());
     }
+    if (monitor_ != nullptr) Survey();
     return options_.supervise ? options_.supervise(address_) : absl::OkStatus();
+  }
+
+  void Survey() {
+    monitor_->Survey(coordinator_, controller_, Now());
+    if (Now() < next_usage_) return;
+    next_usage_ = Now() + kUsagePeriod;
+    proto::ToExecutor question;
+    question.set_epoch(epoch_.value());
+    question.set_ask_usage(true);
+    for (const auto& [id, link] : links_) link->Send(question);
   }
 
   absl::Status Handle(const SessionEvent& event) {
@@ -188,8 +215,11 @@ class Driver {
       coordinator_.OnExecutorJoined(event.executor, event.message.ready());
     } else if (event.kind == Kind::kLost) {
       links_.erase(event.executor);
+      if (monitor_ != nullptr) monitor_->OnExecutorGone(coordinator_, event.executor, Now());
       coordinator_.OnExecutorLost(event.executor);
     } else if (event.kind == Kind::kMessage) {
+      if (monitor_ != nullptr)
+        monitor_->OnMessage(coordinator_, event.executor, event.message, Now());
       coordinator_.OnMessage(event.executor, event.message, Now());
     }
     return event.failure;
@@ -233,7 +263,13 @@ class Driver {
     return TrimFolder(StateFolderOf(settings_.checkpoint), trim.needed);
   }
 
-  absl::Status Do(const command::Publish& publish) { return bus_.Publish(publish.report); }
+  absl::Status Do(command::Publish& publish) {
+    WEIR_RETURN_IF_ERROR(bus_.Publish(publish.report));
+    if (monitor_ == nullptr) return absl::OkStatus();
+    Survey();
+    monitor_->OnBatchCompleted({std::move(publish.report), std::move(publish.tasks)}, Now());
+    return absl::OkStatus();
+  }
 
   absl::Status Do(const command::Exit& exit) {
     exited_ = true;
@@ -245,6 +281,7 @@ class Driver {
   const DriverOptions& options_;
   const Topology& topology_;
   Checkpoint* const checkpoint_;  // Null if the job has none.
+  Monitor* const monitor_;        // Null without --http.
   const Epoch epoch_;
   RateController controller_;
   Coordinator coordinator_;
@@ -253,13 +290,14 @@ class Driver {
   Endpoint address_;
   std::map<ExecutorId, std::shared_ptr<rpc::ExecutorLink>> links_;
   absl::Time next_housekeeping_;
+  absl::Time next_usage_;
   LogThrottle waiting_throttle_;
   bool exited_ = false;
 };
 
 // Waits as a standby for as long as another driver has the checkpoint.
 absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Directory& directory,
-                                                  Latch& stop) {
+                                                  Monitor* monitor, Latch& stop) {
   WEIR_RETURN_IF_ERROR(CreateFolders(directory.path()));
   // A standby that could not take over should say so now.
   WEIR_RETURN_IF_ERROR(ReadCheckpoint(directory).status());
@@ -267,26 +305,28 @@ absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Dire
   return Lease::Acquire(directory, NewJob(RandomId(), settings), settings.lease, [&](bool) {
     if (!std::exchange(announced, true)) {
       LogInfo("another driver has the checkpoint; waiting as a standby");
+      if (monitor != nullptr) monitor->OnStandby();
     }
     return stop.Wait(kStandbyPoll) ? absl::CancelledError("stopped") : absl::OkStatus();
   });
 }
 
 absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessions& sessions,
-                  Latch& stop) {
+                  Monitor* monitor, Latch& stop) {
   const Settings& settings = job.settings;
   const proto::Snapshot fresh = NewJob(RandomId(), settings);
   WEIR_ASSIGN_OR_RETURN(Topology topology, Topology::Create(job.graph, fresh.lanes()));
   if (settings.checkpoint.empty()) {
-    return Driver(job, options, topology, JobState(fresh), nullptr).Run(sessions, stop);
+    return Driver(job, options, topology, JobState(fresh), nullptr, monitor).Run(sessions, stop);
   }
   const std::unique_ptr<Directory> directory = RealDirectory(settings.checkpoint);
-  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Lease> lease, TakeCharge(settings, *directory, stop));
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Lease> lease,
+                        TakeCharge(settings, *directory, monitor, stop));
   Checkpoint& checkpoint = lease->checkpoint();
   WEIR_ASSIGN_OR_RETURN(const JobState start, Resume(job, checkpoint, topology));
   LogInfo("in charge of job {} in epoch {}, after batch {}", start.job_id(), checkpoint.epoch(),
           start.committed_batch());
-  return Driver(job, options, topology, start, &checkpoint).Run(sessions, stop);
+  return Driver(job, options, topology, start, &checkpoint, monitor).Run(sessions, stop);
 }
 
 }  // namespace
@@ -304,7 +344,12 @@ absl::Status RunDriver(const JobDefinition& job, const DriverOptions& options) {
         sessions.Wake();
       },
       job.settings.stop_timeout);
-  const absl::Status status = Lead(job, options, sessions, stop);
+  Monitor monitor(options.program, job.settings);
+  std::unique_ptr<HttpServer> http;
+  if (job.settings.http) {
+    WEIR_ASSIGN_OR_RETURN(http, HttpServer::Start(*job.settings.http, RoutesFor(monitor)));
+  }
+  const absl::Status status = Lead(job, options, sessions, http ? &monitor : nullptr, stop);
   return absl::IsCancelled(status) && stop.is_set() ? absl::OkStatus() : status;
 }
 

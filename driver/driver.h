@@ -14,6 +14,7 @@
 namespace weir::driver {
 
 struct DriverOptions {
+  std::string program;
   Endpoint listen;
   std::string build;
   std::vector<std::string> flags;  // For the executors.

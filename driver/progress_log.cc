@@ -5,30 +5,22 @@
 
 #include <map>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "common/status.h"
+#include "driver/batch_json.h"
 
 namespace weir::driver {
 namespace {
 
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 
-double Milliseconds(absl::Duration duration) {
-  return static_cast<double>(absl::ToInt64Microseconds(duration)) / 1000;
-}
-
-std::string ToJson(const BatchReport& report) {
-  using Json = nlohmann::ordered_json;
+std::string ProgressLine(const BatchReport& report) {
   Json inputs = Json::array();
   std::map<std::string, size_t> blocks;
   for (const InputReport& input : report.inputs) {
     Json task = {{"block", input.block}};
     if (input.block.empty()) {
-      task = {{"topic", input.range.source.topic},
-              {"partition", input.range.source.partition.value()},
-              {"from", input.range.from.value()},
-              {"until", input.range.until.value()}};
+      task = ToJson(input.range);
     } else if (const auto [it, added] = blocks.try_emplace(input.block, inputs.size()); !added) {
       inputs[it->second]["records"].get_ref<int64_t&>() += input.records;
       continue;
@@ -36,18 +28,9 @@ std::string ToJson(const BatchReport& report) {
     task.update({{"records", input.records}, {"host", input.host}, {"executor", input.executor}});
     inputs.push_back(std::move(task));
   }
-  return Json{
-      {"batch", report.id.value()},
-      {"time_ms", absl::ToUnixMillis(report.time)},
-      {"records", report.records},
-      {"scheduling_ms", Milliseconds(report.scheduling_delay)},
-      {"processing_ms", Milliseconds(report.processing_time)},
-      {"watermark_ms", report.watermark ? Json(absl::ToUnixMillis(*report.watermark)) : Json()},
-      {"late_rows", report.late_rows},
-      {"lost_offsets", report.lost_offsets},
-      {"bad_records", report.bad_records},
-      {"inputs", std::move(inputs)}}
-      .dump();
+  Json line = ToJson(report);
+  line["inputs"] = std::move(inputs);
+  return line.dump();
 }
 
 }  // namespace
@@ -61,7 +44,7 @@ absl::StatusOr<std::function<void(const BatchReport&)>> OpenProgressLog(const st
   }
   file->set_pattern("%v");
   return [file](const BatchReport& report) {
-    file->log({"", spdlog::level::info, ToJson(report)});
+    file->log({"", spdlog::level::info, ProgressLine(report)});
     file->flush();
   };
 }

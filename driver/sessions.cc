@@ -53,6 +53,7 @@ void Sessions::Serve(const std::shared_ptr<rpc::ExecutorLink>& link) {
   while (link->Read(message)) {
     if (!message.console().empty()) {
       const MutexLock lock(console_mutex_);
+      ShowStatusLine("");
       absl::Status status = WriteAll(STDOUT_FILENO, message.console(), "standard output");
       // The result must not follow, or the batch could commit with its lines unwritten.
       if (!status.ok()) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/hash.h"
+#include "common/http.h"
 #include "common/log.h"
 #include "common/rpc/control.h"
 #include "common/rpc/peer.h"
@@ -35,6 +36,11 @@ class Executor {
 
   absl::StatusOr<ExecutorExit> Run() {
     const Settings& settings = options_.settings;
+    if (settings.http) {
+      WEIR_ASSIGN_OR_RETURN(
+          http_, HttpServer::Start(*settings.http, {[this] { return Readiness(); },
+                                                    [this](Metrics& out) { AddMetrics(out); }}));
+    }
     LogThrottle throttle;
     throttle.Allow(Now());
     for (size_t turn = 0; !stale_ && !stopping_.is_set(); ++turn) {
@@ -64,11 +70,24 @@ class Executor {
 
   // Waits for tasks and writers, which the stop signal's timeout must still cover.
   void ShutDown() {
+    http_.reset();
     server_.reset();
     worker_.reset();
   }
 
  private:
+  absl::Status Readiness() {
+    if (stopping_.is_set()) return absl::UnavailableError("it is leaving");
+    const MutexLock lock(mutex_);
+    return joined_ ? absl::OkStatus() : absl::UnavailableError("it has no driver");
+  }
+
+  void AddMetrics(Metrics& out) {
+    const MutexLock lock(mutex_);
+    out.Gauge("weir_executor_joined", "Whether it serves a driver.", joined_);
+    if (has_worker_) worker_->AddMetrics(out);
+  }
+
   absl::Status Serve(const Endpoint& driver, const std::shared_ptr<rpc::DriverLink>& link) {
     proto::ToDriver hello;
     hello.mutable_hello()->set_build(options_.build);
@@ -125,7 +144,10 @@ class Executor {
     WEIR_ASSIGN_OR_RETURN(
         server_, rpc::ServePeers(own.listen.value_or(Endpoint{host, 0}), credentials_, handlers));
     proto::Ready& ready = *ready_.mutable_ready();
-    ready.set_host(host);
+    ready.set_host(own.node.empty() ? host : own.node.front());
+    for (const std::string& name : own.node) {
+      for (const std::string& alias : HostAliases(name)) ready.add_aliases(alias);
+    }
     for (const std::string& alias : HostAliases(host)) ready.add_aliases(alias);
     ready.set_address(Endpoint{host, server_->port()}.ToString());
     ready.set_slots(static_cast<uint32_t>(slots));
@@ -136,6 +158,7 @@ class Executor {
     const MutexLock lock(mutex_);
     link_ = std::move(link);
     joined_ = joined;
+    has_worker_ |= joined;
     if (stopping_.is_set()) AskToLeave();
   }
 
@@ -160,6 +183,8 @@ class Executor {
   Mutex mutex_;
   std::shared_ptr<rpc::DriverLink> link_ ABSL_GUARDED_BY(mutex_);
   bool joined_ ABSL_GUARDED_BY(mutex_) = false;
+  bool has_worker_ ABSL_GUARDED_BY(mutex_) = false;  // Once it is set, worker_ stays as it is.
+  std::unique_ptr<HttpServer> http_;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "common/status.h"
 #include "executor/bad_records.h"
 #include "executor/blocks/block_reader.h"
+#include "weir/counter.h"
 
 namespace weir::executor {
 namespace {
@@ -40,7 +41,11 @@ class TaskRun final : internal::TaskServices {
 
   void Run(proto::ToDriver& report) && {
     const absl::Time start = Now();
+    auto& counters = *result_.mutable_counters();
+    counters.Resize(static_cast<int>(session_.topology.counters().size()), 0);
+    internal::task_counters = {counters.mutable_data(), static_cast<size_t>(counters.size())};
     const absl::Status status = Blame(CatchExceptions([this] { return Execute(); }));
+    internal::task_counters = {};
     result_.set_attempt(task_.spec.attempt());
     result_.set_code(static_cast<int>(status.code()));
     result_.set_error(ToText(status).substr(0, rpc::kMaxErrorBytes));

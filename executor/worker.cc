@@ -11,7 +11,7 @@ namespace weir::executor {
 namespace {
 
 // A message to the driver costs more than a tiny task does, so a run of them shares one.
-void RunSlot(Queue<Task>& queue) {
+void RunSlot(Queue<Task>& queue, Vitals& vitals) {
   constexpr int64_t kTinySize = 256;
   constexpr absl::Duration kLongestRun = absl::Milliseconds(5);
   std::optional<Task> next;
@@ -24,6 +24,7 @@ void RunSlot(Queue<Task>& queue) {
       next = queue.Pop(absl::InfinitePast());
     } while (next && next->scope == scope && next->spec.size() <= kTinySize && Now() < deadline &&
              report.console().size() < (1 << 20));
+    for (const proto::TaskResult& result : report.results()) vitals.Count(result);
     if (!report.results().empty()) scope->session->link->Send(std::move(report));
   }
 }
@@ -46,7 +47,7 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job,
     WEIR_ASSIGN_OR_RETURN(worker->readers_[node.name], make_reader(node.name, options));
   }
   for (int slot = 0; slot < slots; ++slot) {
-    worker->slots_.emplace_back(RunSlot, std::ref(worker->queue_));
+    worker->slots_.emplace_back(RunSlot, std::ref(worker->queue_), std::ref(worker->vitals_));
   }
   return worker;
 }
@@ -110,6 +111,11 @@ void Worker::Obey(const std::shared_ptr<const Session>& session, const proto::To
     session->blocks->Retain(message.orders().retention());
     receivers_.Obey(session, message.orders());
   }
+  if (message.ask_usage()) {
+    proto::ToDriver answer;
+    *answer.mutable_usage() = Measure();
+    session->link->Send(std::move(answer));
+  }
   if (message.has_release()) {
     SetScope(nullptr);
     lanes_.DropUnused();
@@ -151,6 +157,19 @@ absl::StatusOr<std::shared_ptr<const Session>> Worker::SessionOf(const proto::Bl
   const MutexLock lock(mutex_);
   if (session_ != nullptr && session_->epoch == Epoch(block.epoch())) return session_;
   return absl::NotFoundError("the executor has left that driver");
+}
+
+proto::Usage Worker::Measure() {
+  proto::Usage usage;
+  usage.set_state_bytes(state_.Bytes());
+  const MutexLock lock(mutex_);
+  if (session_ != nullptr) session_->blocks->Measure(usage);
+  return usage;
+}
+
+void Worker::AddMetrics(Metrics& out) {
+  out.Gauge("weir_executor_slots", "How many tasks it runs at once.", slots_.size());
+  vitals_.AddMetrics(Measure(), out);
 }
 
 std::shared_ptr<BatchScope> Worker::scope() {

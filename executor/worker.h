@@ -16,13 +16,14 @@
 #include "executor/lane_table.h"
 #include "executor/receiver/receiver_host.h"
 #include "executor/task.h"
+#include "executor/vitals.h"
 #include "proto/messages.pb.h"
 
 namespace weir::executor {
 
 // The part of an executor that outlasts a session: its slots, readers, receivers and open lanes.
-// ReadChunk() and KeepReplica() are for any thread, and the rest for the one that reads from the
-// driver.
+// ReadChunk(), KeepReplica() and AddMetrics() are for any thread, and the rest for the one that
+// reads from the driver.
 class Worker {
  public:
   using ReaderFactory = std::function<absl::StatusOr<std::unique_ptr<RangeReader>>(
@@ -43,12 +44,14 @@ class Worker {
 
   absl::StatusOr<std::string> ReadChunk(const proto::FetchRequest& request);
   absl::Status KeepReplica(const proto::Replica& replica);
+  void AddMetrics(Metrics& out);
 
  private:
   explicit Worker(const JobDefinition& job) : job_(job), state_(job.settings), receivers_(job) {}
 
   void Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch);
   absl::StatusOr<std::shared_ptr<const Session>> SessionOf(const proto::BlockId& block);
+  proto::Usage Measure();
   std::shared_ptr<BatchScope> scope();
   void SetScope(std::shared_ptr<BatchScope> scope);
   void OpenCursors(std::vector<Task>& tasks, const std::string& input, RangeReader& reader);
@@ -61,6 +64,7 @@ class Worker {
   Mutex mutex_;
   std::shared_ptr<const Session> session_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<BatchScope> scope_ ABSL_GUARDED_BY(mutex_);
+  Vitals vitals_;
   Queue<Task> queue_{1 << 20};
   std::vector<std::jthread> slots_;
 };

@@ -11,6 +11,7 @@ add_executable(weir-unit-tests
   api/bad_records_test.cc
   api/codec_test.cc
   api/command_line_test.cc
+  api/counter_test.cc
   api/file_sink_test.cc
   api/job_test.cc
   api/model_test.cc
@@ -26,6 +27,7 @@ add_executable(weir-unit-tests
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc
+  driver/verdict_test.cc
   examples/words_test.cc
   executor/blocks_test.cc
   executor/record_decoder_test.cc
@@ -33,7 +35,7 @@ add_executable(weir-unit-tests
   fuzz/fuzz_test.cc
   fuzz/targets.cc)
 target_link_libraries(weir-unit-tests PRIVATE
-  weir::testing weir_driver weir_executor nlohmann_json::nlohmann_json GTest::gmock_main)
+  weir::testing weir_driver weir_executor GTest::gmock_main)
 target_include_directories(weir-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(weir-unit-tests PRIVATE WEIR_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 gtest_discover_tests(weir-unit-tests TEST_FILTER "-Spark*" DISCOVERY_MODE PRE_TEST)
@@ -48,6 +50,11 @@ if(WEIR_FUZZ)
   add_executable(weir-fuzz fuzz/targets.cc ${PROJECT_SOURCE_DIR}/api/codec.cc)
   target_link_libraries(weir-fuzz PRIVATE weir_fuzz_main weir_driver weir_executor -fsanitize=fuzzer)
 endif()
+
+# The tests build the starter project by itself. This is for the linter.
+add_library(weir_starter OBJECT EXCLUDE_FROM_ALL
+  ../starter/job.cc ../starter/job_test.cc ../starter/main.cc)
+target_link_libraries(weir_starter PRIVATE weir::testing)
 
 add_executable(weir-simulation sim/model_executor.cc sim/simulation.cc)
 target_link_libraries(weir-simulation PRIVATE weir weir_driver weir_executor absl::flags_parse)

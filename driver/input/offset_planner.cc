@@ -9,11 +9,6 @@ namespace {
 
 constexpr int64_t kMaxParts = 256;
 
-Offset PositionOf(const JobState& state, const SourceId& id, const PartitionView& partition) {
-  const auto found = state.positions().find(id);
-  return found == state.positions().end() ? partition.start : Offset(found->second.offset());
-}
-
 void AddSlices(const PartitionView& partition, Offset from, int64_t size, proto::BatchPlan& plan) {
   const int64_t parts = partition.split_records == 0
                             ? 1
@@ -48,9 +43,7 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
   std::vector<Demand> demands;
   demands.reserve(view.size());
   for (const auto& [id, partition] : view) {
-    const Offset from = PositionOf(state, id, partition);
-    const int64_t lag =
-        partition.received ? 0 : std::max<int64_t>(partition.end.value_or(from) - from, 0);
+    const int64_t lag = partition.received ? 0 : LagOf(state, id, partition);
     const int64_t cap =
         partition.max_rate ? partition_caps_[id].Refill(*partition.max_rate, elapsed) : lag;
     demands.push_back({lag, std::min(lag, cap)});
@@ -77,6 +70,16 @@ proto::BatchPlan OffsetPlanner::Plan(const JobState& state, const InputView& vie
     ++share;
   }
   return plan;
+}
+
+Offset PositionOf(const JobState& state, const SourceId& id, const PartitionView& partition) {
+  const auto found = state.positions().find(id);
+  return found == state.positions().end() ? partition.start : Offset(found->second.offset());
+}
+
+int64_t LagOf(const JobState& state, const SourceId& id, const PartitionView& partition) {
+  const Offset from = PositionOf(state, id, partition);
+  return std::max<int64_t>(partition.end.value_or(from) - from, 0);
 }
 
 bool CaughtUp(const JobState& state, const InputView& view) {

@@ -34,6 +34,11 @@ class OffsetPlanner {
   size_t turn_ = 0;
 };
 
+Offset PositionOf(const JobState& state, const SourceId& id, const PartitionView& partition);
+
+// From there to the end, or zero if that is not known.
+int64_t LagOf(const JobState& state, const SourceId& id, const PartitionView& partition);
+
 // Whether every partition has been processed up to its end.
 bool CaughtUp(const JobState& state, const InputView& view);
 

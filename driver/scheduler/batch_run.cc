@@ -1,7 +1,6 @@
 #include "driver/scheduler/batch_run.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "common/blocks.h"
@@ -283,8 +282,8 @@ void BatchRun::OnResult(const proto::TaskResult& result, absl::Time now) {
   if (task.done) return;
   if (result.code() != 0) return OnFailure(task, attempt, result, now);
   const proto::Ready& executor = scheduler_.executors.at(attempt.executor);
-  task.output = {attempt.executor, executor.host(), executor.address(), result,
-                 now - task.launched};
+  task.output = {attempt.executor, executor.host(),     executor.address(),
+                 result,           now - task.launched, IsLocal(executor, task.leader)};
   task.done = true;
   if (task.running == 0) return;
   for (const auto& [number, twin] : attempts_) {
@@ -294,6 +293,7 @@ void BatchRun::OnResult(const proto::TaskResult& result, absl::Time now) {
 
 void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
                          absl::Time now) {
+  task.error = result.error();
   const absl::Status verdict = task.retries.Fail(
       {static_cast<Code>(result.code()), result.error()}, scheduler_.settings, now,
       fmt::format("batch {}: a task of {}", plan_.batch(), stages_[task.stage].name));
@@ -322,6 +322,7 @@ void BatchRun::OnExecutorLost(ExecutorId id) {
     Task& task = *it->second.task;
     it = attempts_.erase(it);
     --task.running;
+    if (!task.done) task.error = "its executor was lost";
     if (!task.done && ++task.losses >= kMaxLosses) {
       GiveUp(task, Error(Code::kAborted,
                          "{} executors were lost while they had it; see their logs for a crash or "
@@ -339,75 +340,6 @@ void BatchRun::OnExecutorLost(ExecutorId id) {
 void BatchRun::GiveUp(const Task& task, const absl::Status& why) {
   status_.Update(Error(Code::kAborted, "batch {} failed in a task of {}: {}", plan_.batch(),
                        stages_[task.stage].name, why));
-}
-
-// The most shuffle data that one executor can have held. What comes out of state is left out,
-// since a smaller batch would not make it less.
-int64_t BatchRun::PeakShuffleBytes() const {
-  std::map<ExecutorId, int64_t> written;
-  int64_t most_written = 0;
-  int64_t most_read = 0;
-  for (const Task& task : tasks_ | std::views::join) {
-    if (!task.output || stages_[task.stage].follows_state) continue;
-    if (!stages_[task.stage].input) most_read = std::max(most_read, task.size);
-    int64_t& bytes = written[task.output->executor];
-    for (const proto::TaskResult::Shuffle& shuffle : task.output->result.shuffles()) {
-      for (const uint64_t size : shuffle.bucket_sizes()) bytes += static_cast<int64_t>(size);
-    }
-    most_written = std::max(most_written, bytes);
-  }
-  return most_written + most_read;
-}
-
-std::vector<const proto::SliceResult*> BatchRun::SliceResults() const {
-  std::vector<const proto::SliceResult*> results(static_cast<size_t>(plan_.slices_size()));
-  for (const Task& task : tasks_ | std::views::join) {
-    for (size_t i = 0; task.output && i < task.slices.size(); ++i) {
-      results[task.slices[i]] = &task.output->result.slices(static_cast<int>(i));
-    }
-  }
-  return results;
-}
-
-BatchReport BatchRun::Finish(absl::Time now) {
-  BatchReport report;
-  report.id = BatchId(plan_.batch());
-  report.time = absl::FromUnixMillis(plan_.time_ms());
-  report.scheduling_delay = std::max(first_launch_.value_or(now) - report.time, absl::Duration());
-  report.processing_time = now - first_launch_.value_or(now);
-  if (plan_.has_watermark_ms()) report.watermark = absl::FromUnixMillis(plan_.watermark_ms());
-  report.inputs.resize(static_cast<size_t>(plan_.slices_size()));
-  int64_t offsets = 0;
-  for (StageId id = 0; id < stages_.size(); ++id) {
-    int64_t size = 0;
-    absl::Duration busy;
-    for (const Task& task : tasks_[id]) {
-      if (!task.output) continue;
-      const Output& output = *task.output;
-      size += task.size;
-      busy += absl::Microseconds(output.result.busy_us());
-      for (size_t i = 0; i < task.slices.size(); ++i) {
-        const proto::SliceResult& result = output.result.slices(static_cast<int>(i));
-        const proto::Slice& slice = plan_.slices(static_cast<int>(task.slices[i]));
-        report.inputs[task.slices[i]] = {RangeOf(slice), result.records(), output.host,
-                                         output.address,
-                                         slice.has_block() ? BlockName(slice.block()) : ""};
-        report.records += result.records();
-        report.late_rows += result.late_rows();
-        report.lost_offsets += result.lost_offsets();
-        report.bad_records += result.bad_records();
-      }
-    }
-    scheduler_.placement.Observe(id, size, busy);
-    if (stages_[id].input) offsets += size;
-  }
-  if (offsets > 0) {
-    const double room = static_cast<double>(scheduler_.settings.shuffle_mb << 20) / 2 /
-                        static_cast<double>(std::max<int64_t>(PeakShuffleBytes(), 1));
-    scheduler_.shuffle_allowance =
-        static_cast<int64_t>(std::clamp(room * static_cast<double>(offsets), 1.0, 1e15));
-  }
-  return report;
 }
 
 }  // namespace weir::driver

@@ -15,6 +15,7 @@
 #include "driver/input/partition_view.h"
 #include "driver/scheduler/retries.h"
 #include "driver/scheduler/scheduler.h"
+#include "driver/scheduler/task_report.h"
 #include "proto/messages.pb.h"
 #include "weir/batch.h"
 
@@ -59,6 +60,12 @@ class BatchRun {
   // Once it is done: for each of the plan's slices, the result, or null if no task had to read it.
   std::vector<const proto::SliceResult*> SliceResults() const;
 
+  // The report's id and times, as they are so far.
+  BatchReport Timing(absl::Time now) const;
+
+  // Those that have had something to do.
+  std::vector<TaskReport> Tasks(absl::Time now) const;
+
   // Call once, when it is done.
   BatchReport Finish(absl::Time now);
 
@@ -69,6 +76,7 @@ class BatchRun {
     std::string address;
     proto::TaskResult result;
     absl::Duration time_to_finish;
+    bool local = false;
     bool lost = false;  // Its shuffle data is out of reach.
   };
 
@@ -87,6 +95,7 @@ class BatchRun {
 
     Retries retries{};
     int losses = 0;
+    std::string error{};  // Of its last failure.
     std::set<ExecutorId> avoid{};
 
     bool waiting() const { return !done && running == 0; }

@@ -35,17 +35,18 @@ ExecutorId Choose(const PlacementRequest& request, const Assignment* home,
   Prefer(candidates, [&](ExecutorId id) { return !request.avoid.contains(id); });
   // A lane never spills, so it must not pile up on one host to begin with.
   if (request.lane) keep_least_loaded(1);
-  Prefer(candidates, [&](ExecutorId id) {
-    const auto& aliases = executors.at(id).aliases();
-    return std::ranges::find_first_of(aliases, request.leader) != aliases.end() ||
-           std::ranges::count(request.leader, executors.at(id).address()) > 0;
-  });
+  Prefer(candidates, [&](ExecutorId id) { return IsLocal(executors.at(id), request.leader); });
   keep_least_loaded(0);
   Prefer(candidates, [home](ExecutorId id) { return home != nullptr && id == home->executor; });
   return candidates.front();
 }
 
 }  // namespace
+
+bool IsLocal(const proto::Ready& executor, std::span<const std::string> leader) {
+  return std::ranges::find_first_of(executor.aliases(), leader) != executor.aliases().end() ||
+         std::ranges::count(leader, executor.address()) > 0;
+}
 
 std::vector<Assignment> Placement::Place(StageId stage, std::span<const PlacementRequest> requests,
                                          const Executors& executors) {

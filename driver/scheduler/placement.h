@@ -40,6 +40,9 @@ struct PlacementRequest {
   std::optional<ExecutorId> pinned{};
 };
 
+// `leader` is as in a request.
+bool IsLocal(const proto::Ready& executor, std::span<const std::string> leader);
+
 struct Assignment {
   ExecutorId executor;
   int64_t lane_sequence = 0;

@@ -56,6 +56,15 @@ class Reception {
   // Whether the executor runs a receiver, or has a block that a batch may still read.
   bool DependsOn(ExecutorId id) const;
 
+  // Calls `visit` with each one's input, index, and executor if it has one.
+  template <typename Visit>
+  void ForEachReceiver(const Visit& visit) const {
+    for (const Receiver& each : receivers_) {
+      visit(each.input->name, each.index,
+            each.run ? std::optional(each.run->executor) : std::nullopt);
+    }
+  }
+
   // Tells, as of now, whether the block log still needs a block.
   std::function<bool(const proto::BlockId&)> LoggedBlockFilter() const;
 

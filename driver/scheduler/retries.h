@@ -19,7 +19,8 @@ class Retries {
 
   void Pause(absl::Time until) { retry_at_ = until; }
 
-  bool any() const { return failures_ + outages_ > 0; }
+  int count() const { return failures_ + outages_; }
+  bool any() const { return count() > 0; }
   absl::Time retry_at() const { return retry_at_; }
 
  private:

@@ -48,6 +48,12 @@ class BlockStore {
   // Drops the blocks that no batch can need.
   void Retain(const proto::Retention& retention);
 
+  void Measure(proto::Usage& usage) const {
+    const MutexLock lock(mutex_);
+    usage.set_block_memory_bytes(static_cast<int64_t>(in_memory_));
+    usage.set_block_disk_bytes(static_cast<int64_t>(in_all_ - in_memory_));
+  }
+
   bool has_log() const { return !settings_.checkpoint.empty(); }
 
  private:

@@ -55,11 +55,15 @@ absl::Status StateStore::Load(const proto::Task::Load& load, const std::atomic<b
   return absl::OkStatus();
 }
 
-absl::Status StateStore::CheckRoom() const {
+int64_t StateStore::Bytes() const {
   const MutexLock lock(mutex_);
   int64_t bytes = 0;
   for (const auto& [id, lane] : lanes_) bytes += lane->bytes();
-  if (bytes <= settings_.state_mb << 20) return absl::OkStatus();
+  return bytes;
+}
+
+absl::Status StateStore::CheckRoom() const {
+  if (Bytes() <= settings_.state_mb << 20) return absl::OkStatus();
   return Error(Code::kResourceExhausted,
                "the state on this executor is over --state_mb={}; raise it, add executors (and "
                "wait for them with --min_executors), or let keys time out",

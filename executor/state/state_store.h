@@ -19,7 +19,7 @@
 
 namespace weir::executor {
 
-// The state that an executor holds. CheckRoom() and Load() are for any thread, and the rest for the
+// The state that an executor holds. The const methods are for any thread, and the rest for the
 // one that reads from the driver.
 //
 // A lane has one task at a time and needs no lock of its own: the driver sends a retry or a Save
@@ -37,6 +37,8 @@ class StateStore {
 
   absl::Status Load(const proto::Task::Load& load, const std::atomic<bool>& cancelled,
                     StateLane& lane) const;
+
+  int64_t Bytes() const;
 
   // Fails with ResourceExhausted if the lanes are over --state_mb.
   absl::Status CheckRoom() const;

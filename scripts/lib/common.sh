@@ -35,15 +35,14 @@ need_packages() {
 }
 
 need_toolchain() {
-  need_packages g++ cmake ninja-build ccache mold pkg-config libabsl-dev libgrpc++-dev \
-    libprotobuf-dev protobuf-compiler protobuf-compiler-grpc librdkafka-dev libspdlog-dev \
-    libxxhash-dev libzstd-dev liblz4-dev libsnappy-dev zlib1g-dev libisal-dev libssl-dev \
-    nlohmann-json3-dev libsimdjson-dev libpq-dev
+  local packages
+  mapfile -t packages <"$root/cmake/packages.txt"
+  need_packages "${packages[@]}" ninja-build ccache mold
 }
 
 need_test_toolchain() {
   need_toolchain
-  need_packages libgtest-dev libgmock-dev default-jdk-headless postgresql openssl
+  need_packages libgtest-dev libgmock-dev default-jdk-headless postgresql openssl git
 }
 
 # Makes $venv hold what tests/requirements.txt lists.

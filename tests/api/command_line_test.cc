@@ -1,9 +1,10 @@
 #include "api/command_line.h"
 
 #include <fstream>
-#include <sstream>
+#include <map>
 
 #include "absl/flags/flag.h"
+#include "absl/strings/str_split.h"
 #include "api/flags.h"
 #include "common/status.h"
 #include "tests/support.h"
@@ -22,14 +23,38 @@ absl::StatusOr<Settings> Read(const std::vector<std::string>& arguments) {
   return ToSettings(line.flags);
 }
 
-TEST(CommandLine, EveryDefaultIsValidAndEveryFlagIsInTheManual) {
-  std::stringstream manual;
-  manual << std::ifstream(WEIR_TEST_DIR "/../docs/running.md").rdbuf();
+TEST(CommandLine, TheReferenceHasEachFlagWithItsDefaultAndNoOther) {
+  std::ifstream manual(WEIR_TEST_DIR "/../docs/flags.md");
+  std::map<std::string, std::string> defaults;
+  for (std::string line; std::getline(manual, line);) {
+    if (!line.starts_with("| `--")) continue;
+    const std::vector<std::string> cells = absl::StrSplit(line, " |");
+    defaults[line.substr(5, line.find_first_of("=`", 5) - 5)] = cells.at(1);
+  }
+  EXPECT_EQ(defaults.size(), Flags().size());
   for (const Flag& flag : Flags()) {
-    EXPECT_THAT(manual.str(), HasSubstr(fmt::format("`--{}", flag.name)));
+    ASSERT_TRUE(defaults.contains(std::string(flag.name))) << flag.name;
     if (flag.default_value.empty()) continue;
+    EXPECT_EQ(defaults[std::string(flag.name)], fmt::format(" `{}`", flag.default_value));
     EXPECT_THAT(Read({fmt::format("--{}={}", flag.name, flag.default_value)}), IsOk());
   }
+}
+
+TEST(CommandLine, VariablesAreFlagsAndWinOverTheirFlagFile) {
+  const TemporaryFile file("lanes=2\nreceivers=2\nbrokers=a");
+  std::vector<std::string> strays;
+  const auto read = [&strays](const std::vector<std::string>& variables) {
+    return ParseEnvironment(variables, strays);
+  };
+  const auto flags = read({"WEIR_LANES=3", "WEIR_FLAGFILE=" + std::string(file.path()),
+                           "WEIR_RECEIVERS=4", "WEIR_DRAIN=1", "WEIR_LANE=5", "HOME=/"});
+  ASSERT_THAT(flags, IsOk());
+  EXPECT_EQ(*flags,
+            (FlagValues{{"brokers", "a"}, {"drain", "1"}, {"lanes", "3"}, {"receivers", "4"}}));
+  EXPECT_THAT(strays, ElementsAre("WEIR_LANE"));
+  EXPECT_THAT(read({"WEIR_LANES=0"}),
+              FailsSaying("WEIR_LANES: --lanes=0: expected a whole number from 1 to 1024"));
+  EXPECT_THAT(read({"WEIR_CHECKPOINT="}), FailsSaying("a folder's path"));
 }
 
 TEST(CommandLine, AFlagFileAsPeopleSaveItStandsInItsPlace) {

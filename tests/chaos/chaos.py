@@ -16,11 +16,18 @@ from confluent_kafka import Consumer, TopicPartition
 
 from harness import wait_for
 from harness.kafka import Kafka, start_kafka
-from harness.outputs import Origin, Outputs, Tally, numbers_in, tally
+from harness.outputs import (
+    Key,
+    Origin,
+    Outputs,
+    Tally,
+    numbers_in,
+    tally,
+    tally_counts,
+    tally_states,
+)
 from harness.postgres import Postgres, start_postgres
 from harness.processes import Jobs, Process, free_address
-
-Key = tuple[int, ...]
 
 PARTITIONS = 6
 KILL, STOP = signal.SIGKILL, signal.SIGSTOP
@@ -127,39 +134,6 @@ class Cluster:
         if how == STOP:
             self.frozen[victim] = time.monotonic() + seconds
         return True
-
-
-def tally_counts(found: Counter[Key], expected: Counter[Key]) -> Tally:
-    return Tally(found.total(), (expected - found).total(), (found - expected).total())
-
-
-def tally_states(folder: Path, ends: dict[int, int]) -> dict[str, Tally]:
-    """Compares the test job's stateful outputs with what its input alone says they must be."""
-    totals: Counter[Key] = Counter()
-    windows: Counter[Key] = Counter()
-    for end in ends.values():
-        totals.update((offset % 97,) for offset in range(end))
-        for back in (0, 500):
-            windows.update((offset % 97, offset // 500 * 500 - back) for offset in range(end))
-
-    running: Counter[Key] = Counter()
-    for key, total in numbers_in(folder / "running"):
-        assert total > running[(key,)], f"the total of key {key} went to {total}"
-        running[(key,)] = total
-    event: Counter[Key] = Counter()
-    for key, start, _, count in numbers_in(folder / "event"):
-        assert (key, start) not in event, f"window {start} of key {key} came twice"
-        event[key, start] = count
-    clock: Counter[Key] = Counter()
-    for key, count in numbers_in(folder / "clock"):
-        clock[(key,)] += count
-    overlapping = tally_counts(event, windows)
-    overlapping.records //= 2
-    return {
-        "running counts": tally_counts(running, totals),
-        "event-time windows": overlapping,
-        "batch windows": tally_counts(clock, totals),
-    }
 
 
 def run(

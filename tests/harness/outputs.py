@@ -1,6 +1,6 @@
 """The sinks of the test job's "origins" scenario, read from outside."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from harness.kafka import Kafka
 from harness.postgres import Postgres
 
 Origin = tuple[int, int]
+Key = tuple[int, ...]
 
 
 @dataclass
@@ -67,3 +68,36 @@ class Outputs:
         for sink in sinks or self.flags:
             found = tally(self.read(sink), ends)
             assert found == Tally(records=sum(ends.values())), f"{sink}: {found}"
+
+
+def tally_counts(found: Counter[Key], expected: Counter[Key]) -> Tally:
+    return Tally(found.total(), (expected - found).total(), (found - expected).total())
+
+
+def tally_states(folder: Path, ends: dict[int, int]) -> dict[str, Tally]:
+    """Compares the test job's stateful outputs with what its input alone says they must be."""
+    totals: Counter[Key] = Counter()
+    windows: Counter[Key] = Counter()
+    for end in ends.values():
+        totals.update((offset % 97,) for offset in range(end))
+        for back in (0, 500):
+            windows.update((offset % 97, offset // 500 * 500 - back) for offset in range(end))
+
+    running: Counter[Key] = Counter()
+    for key, total in numbers_in(folder / "running"):
+        assert total > running[(key,)], f"the total of key {key} went to {total}"
+        running[(key,)] = total
+    event: Counter[Key] = Counter()
+    for key, start, _, count in numbers_in(folder / "event"):
+        assert (key, start) not in event, f"window {start} of key {key} came twice"
+        event[key, start] = count
+    clock: Counter[Key] = Counter()
+    for key, count in numbers_in(folder / "clock"):
+        clock[(key,)] += count
+    overlapping = tally_counts(event, windows)
+    overlapping.records //= 2
+    return {
+        "running counts": tally_counts(running, totals),
+        "event-time windows": overlapping,
+        "batch windows": tally_counts(clock, totals),
+    }

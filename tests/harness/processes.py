@@ -6,6 +6,8 @@ import re
 import signal
 import socket
 import subprocess
+import urllib.error
+import urllib.request
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -43,13 +45,14 @@ def sum_counts(lines: list[str]) -> Counter[str]:
 class Process:
     def __init__(self, command: Sequence[str], stem: Path, environment: dict[str, str]) -> None:
         self.stem = stem
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("WEIR_")}
         with stem.with_suffix(".out").open("wb") as out, stem.with_suffix(".err").open("wb") as err:
             self.popen = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
-                env=os.environ | environment,
+                env=inherited | environment,
             )
 
     def lines(self) -> list[str]:
@@ -82,6 +85,24 @@ class Process:
 
     def await_records(self, count: int) -> None:
         self._await(lambda: sum(b["records"] for b in self.batches()) >= count, f"{count} records")
+
+    def url(self) -> str:
+        self.await_log("serving http://")
+        return str(re.findall(r"http://[\d.:]+/", self.log())[0])
+
+    def get(self, path: str) -> tuple[int, str]:
+        try:
+            with urllib.request.urlopen(self.url() + path, timeout=30) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+
+    def api(self, resource: str) -> Any:
+        return json.loads(self.get(f"api/v1/{resource}")[1])
+
+    def metrics(self) -> dict[str, float]:
+        lines = [line for line in self.get("metrics")[1].splitlines() if line[0] != "#"]
+        return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines}
 
     def wait(self, status: int = 0, timeout: float = 200) -> "Process":
         assert self.popen.wait(timeout) == status, f"exit {self.popen.returncode}\n{self.log()}"

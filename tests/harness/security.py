@@ -10,7 +10,7 @@ from pathlib import Path
 import confluent_kafka
 from confluent_kafka import admin
 
-from harness import ROOT
+from harness.conda import conda_forge
 from harness.kafka import Kafka, start_kafka
 from harness.processes import free_address
 
@@ -46,8 +46,8 @@ class Authority:
         return certificate, key
 
     def issue(self, name: str, password: str = "") -> tuple[Path, Path]:
-        """A certificate for 127.0.0.1 alone, and its key."""
-        extensions = ["-addext", "subjectAltName=IP:127.0.0.1"]
+        """A certificate for 127.0.0.1 and the name "weir", and its key."""
+        extensions = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:weir"]
         extensions += ["-addext", "basicConstraints=CA:FALSE"]
         locked = ["-passout", f"pass:{password}"] if password else []
         return self._make(name, "-CA", self.certificate, "-CAkey", self._key, *extensions, *locked)
@@ -126,8 +126,4 @@ def current_librdkafka() -> dict[str, str]:
     if not shutil.which("micromamba"):
         bundled = Path(confluent_kafka.__file__).parents[1] / "confluent_kafka.libs"
         return {"LD_PRELOAD": str(next(bundled.glob("librdkafka*")))}
-    prefix = ROOT / ".cache" / "librdkafka"
-    if not (prefix / "lib" / "librdkafka.so.1").exists():
-        create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(prefix)]
-        subprocess.run([*create, "librdkafka>=2.6.1"], check=True)
-    return {"LD_LIBRARY_PATH": str(prefix / "lib")}
+    return {"LD_LIBRARY_PATH": str(conda_forge("librdkafka", "librdkafka>=2.6.1") / "lib")}

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from harness import wait_for
 from harness.kafka import start_kafka
 from harness.postgres import start_postgres
 from harness.processes import Jobs
@@ -27,6 +28,17 @@ def jobs(kafka, tmp_path):
     for process in started.processes:
         print(f"--- {' '.join(process.popen.args)}\n{process.log()[-4000:]}")
         assert "Sanitizer" not in process.log() and "runtime error" not in process.log()
+
+
+@pytest.fixture
+def watched(kafka, jobs, tmp_path):
+    """A driver and an executor, with --http and all that gives them their metrics."""
+    topic, http = kafka.topic(), "--http=127.0.0.1:0"
+    kafka.send(topic, "abc")
+    flags = ["--scenario=origins", f"--topics={topic}", f"--state_dir={tmp_path}", http]
+    driver, executor = jobs.driver(*flags), jobs.executor(http)
+    wait_for(lambda: "weir_watermark_timestamp_seconds" in driver.metrics(), "a watermark")
+    return driver, executor
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, wait_for
+from harness.outputs import Outputs, Tally, tally, tally_states
 from harness.processes import sum_counts, whole_lines
 
 
@@ -139,3 +140,38 @@ def test_help_and_bad_usage(jobs):
     for arguments in [[], ["sideways"], ["local"], ["executor"], ["local", "--nonsense"]]:
         job = jobs.start(*arguments).wait(2)
         assert job.lines() == [] and "error" in job.log()
+
+
+@pytest.mark.parametrize("mode", ["direct", "receiver"])
+def test_a_rolling_restart_and_a_scale_down_fail_nothing(kafka, postgres, jobs, tmp_path, mode):
+    topic, outputs = kafka.topic(4), Outputs(kafka, postgres, tmp_path / "files", 4)
+    flags = ["--scenario=origins", f"--topics={topic}", f"--checkpoint={tmp_path}/c", "--lanes=4"]
+    flags += [*outputs.all_flags, f"--state_dir={tmp_path}/states", f"--mode={mode}"]
+    driver = jobs.driver(*flags, "--receivers=2", "--http=127.0.0.1:0")
+    executors = [jobs.executor(), jobs.executor()]
+    feeder = jobs.spawn(kafka.feed_command(topic, "--rate=1000", "--line_bytes=12"))
+    for replace in (True, True, False):
+        driver.await_records(sum(batch["records"] for batch in driver.batches()) + 1000)
+        if replace:
+            executors.append(jobs.executor())
+            executors[-1].await_log("serving the driver")
+        executors.pop(0).stop()
+    driver.await_records(sum(batch["records"] for batch in driver.batches()) + 1000)
+    assert driver.api("status")["failures"] == []
+    feeder.kill()
+    assert "rebuilding" not in driver.stop().log()
+    jobs.driver(*flags, "--drain", "--close_windows").wait()
+    ends = kafka.offsets(topic)
+    results = [tally(outputs.read(sink), ends) for sink in outputs.flags]
+    results += tally_states(tmp_path / "states", ends).values()
+    assert results == [Tally(sum(ends.values()))] * 6
+
+
+def test_locality_goes_by_the_node_where_that_is_not_the_address(kafka, jobs):
+    topic = kafka.topic(3)
+    kafka.send(topic, "abc")
+    driver = jobs.driver(f"--topics={topic}", "--drain", "--min_executors=3")
+    for n in (1, 2, 3):
+        jobs.executor("--host=127.0.0.9", f"--node=127.0.0.{n}")
+    hosts = {task["partition"]: task["host"] for task in driver.wait().inputs()}
+    assert hosts == {partition: f"127.0.0.{n}" for partition, n in kafka.leaders(topic).items()}

@@ -46,6 +46,13 @@ weir::Stream<Record> Input(Job& job) {
   return job.Kafka(options);
 }
 
+weir::Stream<Record> Counted(Job& job) {
+  return Input(job).Filter([seen = job.NewCounter("seen")](const Record&) {
+    seen.Add();
+    return true;
+  });
+}
+
 std::string Hex(std::string_view bytes, bool present = true) {
   return present ? absl::BytesToHexString({bytes.data(), bytes.size()}) : "null";
 }
@@ -116,11 +123,13 @@ void Hold() {
   while (!std::filesystem::exists(File("release"))) absl::SleepFor(absl::Milliseconds(5));
 }
 
-// A value of "throw" always throws, "once" throws once, and "hold" holds.
+// A value of "throw" always throws, one that begins with "once" throws once, and "hold" holds.
 std::string_view Obey(const Record& record) {
   const std::string_view value = record.value();
-  if (value == "throw" || (value == "once" && std::filesystem::create_directory(File("threw")))) {
-    throw std::runtime_error("this record is no good");
+  if (value == "throw" ||
+      (value.starts_with("once") && std::filesystem::create_directory(File("threw")))) {
+    throw std::runtime_error("this record is no good" +
+                             std::string(value.substr(value == "throw" ? 5 : 4)));
   }
   if (value == "hold") Hold();
   return value;
@@ -196,11 +205,11 @@ void Build(Job& job) {
       {"dump", [](Job& j) { Input(j).Map(Describe).Write("out", ConsoleSink()); }},
       {"dump_shuffled",
        [](Job& j) { Input(j).Repartition(4).Map(Describe).Write("out", ConsoleSink()); }},
-      {"obey", [](Job& j) { Input(j).Map(Obey).CountByValue().Write("out", ConsoleSink()); }},
+      {"obey", [](Job& j) { Counted(j).Map(Obey).CountByValue().Write("out", ConsoleSink()); }},
       {"by_pid", [](Job& j) { Input(j).Write(absl::StrCat("out", getpid()), ConsoleSink()); }},
       {"origins",
        [](Job& j) {
-         const auto records = Input(j);
+         const auto records = Counted(j);
          WriteOrigins(records, Hold);
          WriteStates(records);
        }},

@@ -30,6 +30,7 @@ def test_ctrl_c_leaves_nothing_of_local_cluster_running(jobs, tmp_path):
     run = jobs.spawn(["env", "--default-signal=INT", mark, SCRIPT, "--forever", "--executors=3"])
     try:
         run.await_log("batch 2:")
+        assert f"The job's page is at {run.url()}" in run.log() and run.get("")[0] == 200
         assert len(survivors()) == 7  # The script, Kafka, the feed, the driver, three executors.
     finally:
         run.signal(signal.SIGINT)

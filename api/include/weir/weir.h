@@ -11,8 +11,10 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "weir/batch.h"          // IWYU pragma: export
+#include "weir/counter.h"        // IWYU pragma: export
 #include "weir/fields.h"         // IWYU pragma: export
 #include "weir/file_sink.h"      // IWYU pragma: export
 #include "weir/kafka_options.h"  // IWYU pragma: export
@@ -38,6 +40,10 @@ class Job {
   // Adds an input that the job's own receivers fill. Its records have no topic, and their offsets
   // start again whenever a receiver does. Throws std::invalid_argument on bad options.
   Stream<Record> Receive(std::shared_ptr<const Receiver> receiver, ReceiverOptions options = {});
+
+  // Adds a counter. Throws std::invalid_argument if the name is empty, taken or not ASCII, or past
+  // 256 of them.
+  Counter NewCounter(const std::string& name);
 
   // Calls `listener` on the driver's thread after each batch has committed, in order. The next
   // batch waits for it, and an exception fails the job.

@@ -4,6 +4,7 @@
 #define WEIR_BATCH_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,7 +34,7 @@ struct PartitionContext {
 struct InputReport {
   OffsetRange range;
   int64_t records = 0;
-  std::string host;      // The --host of the executor that read it.
+  std::string host;      // The --node of the executor that read it, or else its --host.
   std::string executor;  // Its HOST:PORT, which tells the executors of one host apart.
   std::string block;     // In receiver mode, the block that it was in.
 };
@@ -45,10 +46,11 @@ struct BatchReport {
   absl::Duration scheduling_delay;  // From the tick to the launch of the first task.
   absl::Duration processing_time;   // From there to the end of the last task.
   std::vector<InputReport> inputs;
-  std::optional<absl::Time> watermark{};  // Event-time windows that end by this are closed.
-  int64_t late_rows = 0;                  // Those that WithEventTime() turned away.
-  int64_t lost_offsets = 0;               // Those that --on_data_loss=skip went past.
-  int64_t bad_records = 0;                // Those that --on_bad_record left out.
+  std::optional<absl::Time> watermark{};      // Event-time windows that end by this are closed.
+  int64_t late_rows = 0;                      // Those that WithEventTime() turned away.
+  int64_t lost_offsets = 0;                   // Those that --on_data_loss=skip went past.
+  int64_t bad_records = 0;                    // Those that --on_bad_record left out.
+  std::map<std::string, int64_t> counters{};  // What the batch added to each Counter.
 };
 
 }  // namespace weir

@@ -180,6 +180,7 @@ struct Graph {
   int64_t batch_interval_ms = 1;
   std::string dead_letter_topic;  // If set, each input's port 1 leads there.
   std::vector<Node> nodes;
+  std::vector<std::string> counters;
   std::vector<std::function<void(const BatchReport&)>> listeners;
 };
 

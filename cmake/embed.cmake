@@ -1,0 +1,11 @@
+# cmake -DOUTPUT=FILE.cc -DFILES=A;B -P embed.cmake writes PageFile(), which serves those files.
+set(code "#include <string_view>\nnamespace weir::driver {\n")
+string(APPEND code "std::string_view PageFile(std::string_view name) {\n")
+foreach(path IN LISTS FILES)
+  cmake_path(GET path FILENAME name)
+  file(SIZE ${path} size)
+  file(READ ${path} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes ${hex})
+  string(APPEND code "  if (name == \"/${name}\") return {\"${bytes}\", ${size}};\n")
+endforeach()
+file(WRITE ${OUTPUT} "${code}  return {};\n}\n}\n")

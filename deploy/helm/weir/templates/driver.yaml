@@ -1,0 +1,50 @@
+{{- $name := include "weir.name" . }}
+{{- $self := list . "driver" }}
+{{- if and .Values.driver.standby (not .Values.checkpoint.enabled) }}
+{{- fail "driver.standby needs checkpoint.enabled, or both drivers would run the job" }}
+{{- end }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-driver
+  labels: {{- include "weir.labels" $self | nindent 4 }}
+spec:
+  clusterIP: None
+  # Executors dial each driver by name, from the moment that it listens.
+  publishNotReadyAddresses: true
+  selector: {{- include "weir.labels" $self | nindent 4 }}
+  ports:
+    - {name: weir, port: 7077}
+    - {name: http, port: 4040}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ $name }}-driver
+  labels: {{- include "weir.labels" $self | nindent 4 }}
+spec:
+  serviceName: {{ $name }}-driver
+  replicas: {{ ternary 2 1 .Values.driver.standby }}
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {{- include "weir.labels" $self | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "weir.labels" $self | nindent 8 }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "weir.labels" $self | nindent 20 }}
+      {{- include "weir.pod" $self | nindent 6 }}
+            {{- if .Values.checkpoint.enabled }}
+            - --checkpoint=/checkpoint
+            {{- end }}
+            {{- range $flag, $value := .Values.flags }}
+            - {{ include "weir.flag" (list $flag $value) }}
+            {{- end }}

@@ -1,0 +1,57 @@
+# An image from deploy/Dockerfile, and the job's program in it. Both are required.
+image: ""
+program: ""
+imagePullSecrets: []
+
+# The job's flags, without their dashes. A list is joined with commas.
+flags: {}
+#  brokers: kafka:9092
+#  topics: [sales, refunds]
+#  group: my-job
+
+# How long a pod has to finish its batch or hand over its state.
+stopTimeoutSeconds: 60
+
+driver:
+  # A second driver, which takes over when the first dies. It needs the checkpoint.
+  standby: false
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+
+executor:
+  # Null leaves the number to kubectl scale, or to an autoscaler.
+  replicas: 2
+  slots: 2
+  resources:
+    requests: {cpu: "2", memory: 1Gi}
+  # Executors prefer nodes with pods that have these labels, in any namespace.
+  brokerLabels: {}
+
+# Every pod mounts this, so the volume has to be ReadWriteMany.
+checkpoint:
+  enabled: true
+  # If empty, the chart makes a claim, which helm uninstall leaves in place.
+  existingClaim: ""
+  storageClass: ""
+  size: 10Gi
+
+# The names of existing Secrets.
+secrets:
+  # Has kafka.properties for --kafka_config, and any files that it names. It is mounted at /secrets/kafka.
+  kafka: ""
+  # Has ca.crt, tls.crt and tls.key, for mutual TLS between the pods.
+  tls: ""
+  # Has token. If empty, the chart makes one, and keeps it through upgrades.
+  token: ""
+# The DNS name in that certificate.
+tlsName: weir
+
+# For every pod. Use these for PGPASSFILE, or for the file sinks' folder.
+env: []
+volumes: []
+volumeMounts: []
+nodeSelector: {}
+tolerations: []
+podAnnotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: "4040"

@@ -1,0 +1,179 @@
+#include "driver/http/monitor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/blocks.h"
+
+namespace weir::driver {
+namespace {
+
+constexpr size_t kMaxPoints = 600;
+constexpr size_t kMaxBatches = 1000;
+constexpr size_t kMaxDetails = 30'000;
+constexpr size_t kMaxFailures = 20;
+
+size_t DetailsIn(const BatchStatus& batch) {
+  size_t count = batch.tasks.size();
+  for (const TaskReport& task : batch.tasks) count += task.inputs.size();
+  return count;
+}
+
+void SurveyInputs(const Coordinator& coordinator, Overview& overview) {
+  for (const auto& [id, partition] : coordinator.view()) {
+    const int64_t lag = LagOf(coordinator.state(), id, partition);
+    overview.partitions.push_back({id, PositionOf(coordinator.state(), id, partition),
+                                   partition.end, lag,
+                                   partition.leader.empty() ? "" : partition.leader.front()});
+    overview.lag += lag;
+  }
+  coordinator.state().ForEachUncommitted([&overview](const proto::Slice& slice) {
+    if (!IsFromKafka(slice.source())) overview.lag += slice.until() - slice.from();
+  });
+}
+
+void SurveyRates(const Coordinator& coordinator, const RateController& controller,
+                 Overview& overview) {
+  const Settings& settings = coordinator.scheduler().settings;
+  std::optional<double> cap = settings.max_rate;
+  const InputView& view = coordinator.view();
+  const auto has_cap = [](const auto& entry) { return entry.second.max_rate.has_value(); };
+  if (!view.empty() && std::ranges::all_of(view, has_cap)) {
+    double sum = 0;
+    for (const auto& [id, partition] : view) sum += *partition.max_rate;
+    cap = std::min(sum, cap.value_or(sum));
+  }
+  overview.capped = settings.max_rate || std::ranges::any_of(view, has_cap);
+  overview.rate_limit = cap;
+  if (!settings.backpressure) return;
+  const double rate =
+      static_cast<double>(controller.allowance()) / absl::ToDoubleSeconds(controller.budget());
+  overview.rate_limit = std::min(rate, cap.value_or(rate));
+}
+
+}  // namespace
+
+Monitor::Monitor(std::string program, const Settings& settings)
+    : status_{std::move(program), settings.batch_interval, settings.block_interval,
+              settings.min_executors} {}
+
+JobStatus Monitor::Status() const {
+  const MutexLock lock(mutex_);
+  return status_;
+}
+
+void Monitor::OnStandby() {
+  const MutexLock lock(mutex_);
+  status_.role = JobStatus::Role::kStandby;
+}
+
+void Monitor::OnLeading(const std::string& job_id, const Topology& topology, absl::Time now) {
+  const MutexLock lock(mutex_);
+  status_.role = JobStatus::Role::kLeader;
+  status_.job_id = job_id;
+  status_.last_progress = now;
+  for (const std::string& name : topology.counters()) status_.totals.counters[name] = 0;
+  for (const Stage& stage : topology.stages()) {
+    StageStatus& shown = status_.stages.emplace_back(StageStatus{stage.name, {}, stage.parents});
+    for (const NodeId id : stage.nodes) {
+      const Node& node = topology.node(id);
+      shown.operators.push_back(node.kind == NodeKind::kShuffleWrite ? "shuffle"
+                                : node.name.empty()                  ? node.verb
+                                                                     : node.verb + " " + node.name);
+    }
+  }
+}
+
+void Monitor::AddFailure(Failure failure) {
+  status_.failures.push_back(std::move(failure));
+  if (status_.failures.size() > kMaxFailures) status_.failures.pop_front();
+}
+
+void Monitor::OnMessage(const Coordinator& coordinator, ExecutorId id,
+                        const proto::ToDriver& message, absl::Time now) {
+  const auto executor = coordinator.scheduler().executors.find(id);
+  if (executor == coordinator.scheduler().executors.end()) return;
+  if (message.has_usage()) usage_[id] = message.usage();
+  const auto note = [&](const auto& outcome) {
+    if (outcome.code() == 0 || outcome.code() == static_cast<int>(absl::StatusCode::kCancelled))
+      return;
+    const MutexLock lock(mutex_);
+    ++status_.totals.failures;
+    AddFailure({now, executor->second.address(), outcome.error()});
+  };
+  std::ranges::for_each(message.results(), note);
+  note(message.ended());
+}
+
+void Monitor::OnExecutorGone(const Coordinator& coordinator, ExecutorId id, absl::Time now) {
+  usage_.erase(id);
+  // The coordinator has already forgotten one that it let go.
+  const auto executor = coordinator.scheduler().executors.find(id);
+  if (executor == coordinator.scheduler().executors.end()) return;
+  const MutexLock lock(mutex_);
+  ++status_.totals.lost_executors;
+  AddFailure({now, executor->second.address(), "the executor was lost"});
+}
+
+void Monitor::Survey(const Coordinator& coordinator, const RateController& controller,
+                     absl::Time now) {
+  Overview overview;
+  SurveyInputs(coordinator, overview);
+  SurveyRates(coordinator, controller, overview);
+  const Executors& executors = coordinator.scheduler().executors;
+  for (const auto& [id, ready] : executors) {
+    overview.executors.push_back(
+        {ready.address(), ready.host(), ready.slots(), coordinator.is_leaving(id), usage_[id]});
+  }
+  coordinator.reception().ForEachReceiver([&](const std::string& input, int index,
+                                              std::optional<ExecutorId> executor) {
+    overview.receivers.push_back({input, index, executor ? executors.at(*executor).address() : ""});
+  });
+  if (const BatchRun* run = coordinator.run())
+    overview.running = {run->Timing(now), run->Tasks(now)};
+  const MutexLock lock(mutex_);
+  status_.now = std::move(overview);
+}
+
+void Monitor::OnBatchCompleted(BatchStatus batch, absl::Time now) {
+  batch.report.inputs = std::vector<InputReport>();
+  const BatchReport& report = batch.report;
+  const MutexLock lock(mutex_);
+  Totals& totals = status_.totals;
+  totals.records += report.records;
+  totals.bad_records += report.bad_records;
+  totals.late_rows += report.late_rows;
+  totals.lost_offsets += report.lost_offsets;
+  for (const auto& [name, count] : report.counters) totals.counters[name] += count;
+  totals.processing.Add(report.processing_time);
+  totals.scheduling.Add(report.scheduling_delay);
+  status_.last_progress = now;
+  AddToTimeline(report);
+
+  auto& batches = status_.batches;
+  details_ += DetailsIn(batch);
+  batches.push_back(std::make_shared<const BatchStatus>(std::move(batch)));
+  while (batches.size() > kMaxBatches || (details_ > kMaxDetails && batches.size() > 1)) {
+    details_ -= DetailsIn(*batches.front());
+    batches.pop_front();
+  }
+}
+
+void Monitor::AddToTimeline(const BatchReport& report) {
+  auto& points = status_.timeline;
+  if (points.empty() || points.back().span >= absl::Seconds(1)) {
+    points.push_back({points.empty() ? report.time - status_.interval : points.back().time, {}});
+    if (points.size() > kMaxPoints) points.pop_front();
+  }
+  TimelinePoint& point = points.back();
+  const absl::Duration step = std::max(report.time - point.time, absl::Milliseconds(1));
+  point.time += step;
+  point.span += step;
+  point.records += report.records;
+  point.processing_time = std::max(point.processing_time, report.processing_time);
+  point.scheduling_delay = std::max(point.scheduling_delay, report.scheduling_delay);
+  point.rate_limit = status_.now.rate_limit;
+  point.lag = status_.now.lag;
+}
+
+}  // namespace weir::driver

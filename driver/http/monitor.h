@@ -1,0 +1,44 @@
+#ifndef WEIR_DRIVER_HTTP_MONITOR_H_
+#define WEIR_DRIVER_HTTP_MONITOR_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/mutex.h"
+#include "driver/coordinator.h"
+#include "driver/http/job_status.h"
+
+namespace weir::driver {
+
+// Keeps a bounded account of the job. Status() is for any thread, and the rest for the driver's.
+class Monitor {
+ public:
+  Monitor(std::string program, const Settings& settings);
+
+  JobStatus Status() const;
+
+  void OnStandby();
+  void OnLeading(const std::string& job_id, const Topology& topology, absl::Time now);
+  // Call both before the coordinator hears.
+  void OnMessage(const Coordinator& coordinator, ExecutorId id, const proto::ToDriver& message,
+                 absl::Time now);
+  void OnExecutorGone(const Coordinator& coordinator, ExecutorId id, absl::Time now);
+
+  void Survey(const Coordinator& coordinator, const RateController& controller, absl::Time now);
+  // Call after a Survey() that has seen the batch's commit.
+  void OnBatchCompleted(BatchStatus batch, absl::Time now);
+
+ private:
+  void AddFailure(Failure failure) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AddToTimeline(const BatchReport& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  std::map<ExecutorId, proto::Usage> usage_;
+  size_t details_ = 0;  // The tasks and ranges in the batches that are kept.
+  mutable Mutex mutex_;
+  JobStatus status_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace weir::driver
+
+#endif  // WEIR_DRIVER_HTTP_MONITOR_H_

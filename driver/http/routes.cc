@@ -1,0 +1,94 @@
+#include "driver/http/routes.h"
+
+#include <filesystem>
+#include <map>
+#include <utility>
+
+#include "common/format.h"
+#include "driver/http/api.h"
+#include "driver/http/verdict.h"
+
+namespace weir::driver {
+
+// The files in page/, by name. The build generates it. Empty if there is no such file.
+std::string_view PageFile(std::string_view name);
+
+namespace {
+
+double Timestamp(absl::Time time) { return absl::ToDoubleSeconds(time - absl::UnixEpoch()); }
+
+void AddMetrics(const JobStatus& status, Metrics& out) {
+  const bool leader = status.role == JobStatus::Role::kLeader;
+  out.Gauge("weir_leader", "Whether this driver runs the job.", leader);
+  if (!leader) return;
+  const Totals& totals = status.totals;
+  out.Gauge("weir_keeping_up", "Whether the job keeps up.",
+            Judge(status).state == Verdict::State::kKeepingUp);
+  out.Total("weir_records_total", "Records in committed batches.", totals.records);
+  out.Total("weir_bad_records_total", "Records that --on_bad_record left out.", totals.bad_records);
+  out.Total("weir_late_rows_total", "Rows from before the watermark.", totals.late_rows);
+  out.Total("weir_lost_offsets_total", "Offsets that --on_data_loss skipped.", totals.lost_offsets);
+  out.Total("weir_failures_total", "Failed attempts of tasks and receivers.", totals.failures);
+  out.Total("weir_lost_executors_total", "Executors that went without handing over.",
+            totals.lost_executors);
+  for (const auto& [name, count] : totals.counters) {
+    out.Total("weir_job_events_total", "The job's own counters.", count, {{"counter", name}});
+  }
+  out.Histogram("weir_batch_processing_seconds", "From a batch's first launch to its last result.",
+                totals.processing);
+  out.Histogram("weir_batch_scheduling_seconds", "From a batch's tick to its first launch.",
+                totals.scheduling);
+  out.Gauge("weir_batch_interval_seconds", "The time between batches.",
+            absl::ToDoubleSeconds(status.interval));
+  out.Gauge("weir_last_batch_timestamp_seconds", "When a batch last committed.",
+            Timestamp(status.last_progress));
+  if (!status.batches.empty() && status.batches.back()->report.watermark) {
+    out.Gauge("weir_watermark_timestamp_seconds", "How far event time has got.",
+              Timestamp(*status.batches.back()->report.watermark));
+  }
+  if (status.now.rate_limit) {
+    out.Gauge("weir_rate_limit", "The records a second that the job may take.",
+              *status.now.rate_limit);
+  }
+  out.Gauge("weir_executors", "Executors that have joined.", status.now.executors.size());
+  for (const PartitionStatus& partition : status.now.partitions) {
+    if (!partition.end) continue;
+    out.Gauge("weir_partition_lag", "Offsets from the job's position to the partition's end.",
+              partition.lag,
+              {{"input", partition.id.input},
+               {"topic", partition.id.partition.topic},
+               {"partition", ToText(partition.id.partition.partition)}});
+  }
+}
+
+std::optional<HttpBody> Find(const Monitor& monitor, std::string_view path) {
+  if (constexpr std::string_view kApi = "/api/v1/"; path.starts_with(kApi)) {
+    std::optional<std::string> json = ApiJson(monitor.Status(), path.substr(kApi.size()));
+    if (!json) return std::nullopt;
+    return HttpBody{"application/json", *std::move(json)};
+  }
+  if (path == "/") path = "/index.html";
+  const std::string_view file = PageFile(path);
+  if (file.empty()) return std::nullopt;
+  const std::map<std::string, std::string> types = {{".css", "text/css"},
+                                                    {".html", "text/html"},
+                                                    {".js", "text/javascript"},
+                                                    {".svg", "image/svg+xml"}};
+  return HttpBody{types.at(std::filesystem::path(path).extension()) + "; charset=utf-8",
+                  std::string(file)};
+}
+
+}  // namespace
+
+HttpRoutes RoutesFor(const Monitor& monitor) {
+  return {.readiness =
+              [&monitor] {
+                return monitor.Status().role == JobStatus::Role::kStarting
+                           ? absl::UnavailableError("the job is starting")
+                           : absl::OkStatus();
+              },
+          .metrics = [&monitor](Metrics& out) { AddMetrics(monitor.Status(), out); },
+          .other = [&monitor](std::string_view path) { return Find(monitor, path); }};
+}
+
+}  // namespace weir::driver

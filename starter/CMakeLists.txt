@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(my-job LANGUAGES CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(WEIR_GIT "" CACHE STRING "Build Weir from this git URL, instead of using an installed one")
+set(WEIR_GIT_TAG main CACHE STRING "The commit, tag or branch to build")
+if(WEIR_GIT)
+  include(FetchContent)
+  FetchContent_Declare(weir GIT_REPOSITORY ${WEIR_GIT} GIT_TAG ${WEIR_GIT_TAG})
+  FetchContent_MakeAvailable(weir)
+else()
+  find_package(weir REQUIRED)
+endif()
+
+add_library(job STATIC job.cc)
+target_link_libraries(job PUBLIC weir::weir)
+
+add_executable(my-job main.cc)
+target_link_libraries(my-job PRIVATE job)
+install(TARGETS my-job)
+
+option(BUILD_TESTING "Build the job's tests, which need GoogleTest" ON)
+if(BUILD_TESTING)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  add_executable(my-job-test job_test.cc)
+  target_link_libraries(my-job-test PRIVATE job weir::testing GTest::gmock_main)
+  add_test(NAME my-job-test COMMAND my-job-test)
+endif()

@@ -1,0 +1,58 @@
+"""The starter project, built outside the checkout as its README says."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness import BIN, ROOT
+
+pytestmark = [pytest.mark.release, pytest.mark.timeout(900)]
+
+
+def run(*command, cwd=None):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def try_starter(kafka, jobs, folder, *options):
+    # With no optimisation, which would only take longer.
+    run("cmake", "-B", "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", *options, cwd=folder)
+    subprocess.run(["cmake", "--build", folder / "build", f"-j{os.cpu_count()}"], check=True)
+    assert "100% tests passed" in run("ctest", "--test-dir", "build", cwd=folder)
+    topic = kafka.topic()
+    jobs.program = str(folder / "build/my-job")
+    for total in (250, 500):
+        kafka.send(topic, ['{"shop":"north","cents":250}'])
+        job = jobs.drain(f"--topics={topic}", f"--checkpoint={folder}/checkpoint")
+        assert job.lines() == [f"north\t{total}"]
+
+
+def test_against_the_package(kafka, jobs, tmp_path):
+    run("cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", tmp_path / "package")
+    [package] = tmp_path.glob("package/weir_*.deb")
+    assert "librdkafka1" in run("dpkg-deb", "--field", package, "Depends")
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    prefix = tmp_path / "root/usr"
+    assert "--output_topic" in run(prefix / "bin/weir-mirror", "--help")
+    run("cmake", "--install", BIN.parent, "--prefix", tmp_path / "installed")
+
+    def files(root):
+        return {path.relative_to(root) for path in root.rglob("*")}
+
+    assert files(tmp_path / "installed") == files(prefix)
+    for config in prefix.glob("lib*/**/*.cmake"):
+        assert str(ROOT) not in config.read_text()
+    folder = shutil.copytree(prefix / "share/weir/starter", tmp_path / "my job")
+    try_starter(kafka, jobs, folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_through_fetch_content(kafka, jobs, tmp_path):
+    # A repository of the files as they are now, committed or not.
+    git = ["git", f"--git-dir={tmp_path}/weir.git", f"--work-tree={ROOT}"]
+    run("git", "init", "--bare", "--initial-branch=main", tmp_path / "weir.git")
+    run(*git, "add", "--all")
+    run(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Test")
+    folder = shutil.copytree(ROOT / "starter", tmp_path / "job")
+    try_starter(kafka, jobs, folder, f"-DWEIR_GIT=file://{tmp_path}/weir.git")
+    assert not list(folder.rglob("weir-wordcount"))
