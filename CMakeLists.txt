@@ -7,6 +7,9 @@ option(WEIR_WERROR "Make warnings in Weir's own source errors" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+# Sources are compiled and linted a dozen at a time, since most of the time goes to their headers.
+option(CMAKE_UNITY_BUILD "Compile several sources as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 13)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -116,6 +119,7 @@ weir_library(weir_executor
   executor/state/state_store.cc
   executor/task.cc
   executor/worker.cc)
+target_compile_definitions(weir_executor PRIVATE ZLIB_CONST)
 target_link_libraries(weir_executor PUBLIC
   weir_common absl::btree absl::flat_hash_set PkgConfig::weir_codecs)
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <ranges>
 
 #include "absl/flags/commandlineflag.h"
 #include "absl/flags/reflection.h"
@@ -28,12 +29,30 @@ std::optional<bool> IsSwitch(const std::string& name) {
   return flag->IsOfType<bool>();
 }
 
+// Whether they differ by at most one letter, or by the order of two.
+bool AreAlike(std::string_view a, std::string_view b) {
+  while (!a.empty() && b.starts_with(a.front())) a.remove_prefix(1), b.remove_prefix(1);
+  while (!a.empty() && b.ends_with(a.back())) a.remove_suffix(1), b.remove_suffix(1);
+  return std::max(a.size(), b.size()) < 2 ||
+         (a.size() == 2 && std::ranges::equal(a, b | std::views::reverse));
+}
+
+// The flag that `name` misspells.
+std::optional<std::string> Intended(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  for (const Flag& flag : Flags()) {
+    if (AreAlike(name, flag.name)) return std::string(flag.name);
+  }
+  for (const auto& [known, flag] : absl::GetAllFlags()) {
+    if (IsJobFlag(*flag) && AreAlike(name, std::string(known))) return std::string(known);
+  }
+  return std::nullopt;
+}
+
 absl::Status UnknownFlag(const std::string& name) {
-  std::string guess = name;
-  std::ranges::replace(guess, '-', '_');
-  if (!IsSwitch(guess)) guess += 's';
+  const std::optional<std::string> intended = Intended(name);
   return Error(Code::kInvalidArgument, "unknown flag --{}; {}", name,
-               IsSwitch(guess) ? "did you mean --" + guess + "?" : "see --help");
+               intended ? "did you mean --" + *intended + "?" : "see --help");
 }
 
 std::string HelpEntry(std::string_view name, std::string_view value_name,
@@ -114,6 +133,11 @@ absl::StatusOr<FlagValues> ParseEnvironment(std::span<const std::string> variabl
     const std::string key = variable.substr(0, equals);
     const std::string name = absl::AsciiStrToLower(key.substr(kPrefix.size()));
     if (!IsSwitch(name)) {
+      // Others may be meant for other programs.
+      if (const std::optional<std::string> intended = Intended(name)) {
+        return Error(Code::kInvalidArgument, "{} names no flag; did you mean {}{}?", key, kPrefix,
+                     absl::AsciiStrToUpper(*intended));
+      }
       strays.push_back(key);
       continue;
     }

@@ -26,7 +26,8 @@ struct CommandLine {
 absl::StatusOr<CommandLine> ParseCommandLine(std::span<const std::string> arguments);
 
 // Reads WEIR_NAME=value as --name=value, for Weir's flags and the job's own. `variables` are as in
-// environ, and those that look like that and name no flag are added to `strays`.
+// environ, and one that misspells a flag is an error. Others that name no flag are added to
+// `strays`.
 absl::StatusOr<FlagValues> ParseEnvironment(std::span<const std::string> variables,
                                             std::vector<std::string>& strays);
 

@@ -100,6 +100,10 @@ absl::Status Run(const std::vector<std::string>& arguments,
   if (line.help) return WriteAll(STDOUT_FILENO, HelpText(program), "standard output");
   std::vector<std::string> strays;
   WEIR_ASSIGN_OR_RETURN(FlagValues inherited, ParseEnvironment(Environment(), strays));
+  // A variable that says where the job starts is no order to move its checkpoint there.
+  if (line.command == "checkpoint reset") {
+    for (const char* name : {"start", "start_offsets", "drop_state"}) inherited.erase(name);
+  }
   line.flags.merge(inherited);
   WEIR_ASSIGN_OR_RETURN(const Settings settings, ToSettings(line.flags));
   const Invocation call{program, arguments, line, settings, build};

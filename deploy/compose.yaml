@@ -5,6 +5,7 @@ name: weir
 
 x-weir: &weir
   build: {context: .., dockerfile: deploy/Dockerfile}
+  init: true
   restart: on-failure
   stop_grace_period: 40s
   volumes: [checkpoint:/checkpoint]

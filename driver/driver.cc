@@ -305,7 +305,7 @@ absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Dire
   return Lease::Acquire(directory, NewJob(RandomId(), settings), settings.lease, [&](bool) {
     if (!std::exchange(announced, true)) {
       LogInfo("another driver has the checkpoint; waiting as a standby");
-      if (monitor != nullptr) monitor->OnStandby();
+      if (monitor != nullptr) monitor->SetStandby(true);
     }
     return stop.Wait(kStandbyPoll) ? absl::CancelledError("stopped") : absl::OkStatus();
   });
@@ -322,6 +322,7 @@ absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessio
   const std::unique_ptr<Directory> directory = RealDirectory(settings.checkpoint);
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Lease> lease,
                         TakeCharge(settings, *directory, monitor, stop));
+  if (monitor != nullptr) monitor->SetStandby(false);
   Checkpoint& checkpoint = lease->checkpoint();
   WEIR_ASSIGN_OR_RETURN(const JobState start, Resume(job, checkpoint, topology));
   LogInfo("in charge of job {} in epoch {}, after batch {}", start.job_id(), checkpoint.epoch(),

@@ -12,7 +12,7 @@
 namespace weir::driver {
 namespace {
 
-constexpr size_t kMaxFileBytes = size_t{256} << 20;
+constexpr size_t kRotateBytes = size_t{256} << 20;
 
 std::string ProgressLine(const BatchReport& report) {
   Json inputs = Json::array();
@@ -38,7 +38,7 @@ std::string ProgressLine(const BatchReport& report) {
 absl::StatusOr<std::function<void(const BatchReport&)>> OpenProgressLog(const std::string& path) {
   std::shared_ptr<spdlog::sinks::rotating_file_sink_st> file;
   try {
-    file = std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kMaxFileBytes, 1);
+    file = std::make_shared<spdlog::sinks::rotating_file_sink_st>(path, kRotateBytes, 1);
   } catch (const spdlog::spdlog_ex& error) {
     return Error(Code::kInvalidArgument, "--progress_log: {}", error.what());
   }

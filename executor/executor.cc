@@ -138,6 +138,11 @@ class Executor {
     std::string host = own.host;
     if (host.empty()) {
       WEIR_ASSIGN_OR_RETURN(host, LocalAddressTowards(driver));
+      // On Debian, a machine's own name leads to loopback. Peers elsewhere need the name.
+      if (own.listen && !IsLoopback(own.listen->host).value_or(true) &&
+          IsLoopback(host).value_or(false)) {
+        host = driver.host;
+      }
     }
     const rpc::PeerHandlers handlers{std::bind_front(&Worker::ReadChunk, worker_.get()),
                                      std::bind_front(&Worker::KeepReplica, worker_.get())};

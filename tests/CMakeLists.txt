@@ -38,6 +38,9 @@ target_link_libraries(weir-unit-tests PRIVATE
   weir::testing weir_driver weir_executor GTest::gmock_main)
 target_include_directories(weir-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(weir-unit-tests PRIVATE WEIR_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+# Optimising them would take longer than running them.
+target_compile_options(weir-unit-tests PRIVATE -O0)
+set_source_files_properties(snippets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 gtest_discover_tests(weir-unit-tests TEST_FILTER "-Spark*" DISCOVERY_MODE PRE_TEST)
 gtest_discover_tests(weir-unit-tests TEST_FILTER "Spark*" DISCOVERY_MODE PRE_TEST
   PROPERTIES LABELS spark)

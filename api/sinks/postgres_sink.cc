@@ -16,7 +16,7 @@ namespace weir {
 namespace {
 
 constexpr Oid kByteaType = 17;
-constexpr size_t kBufferBytes = 256 << 10;
+constexpr size_t kCopyBytes = 256 << 10;
 constexpr const char* kThisLane =
     "job = $1 AND output = $2 AND lane = $3 AND epoch = $4 AND sequence = $5";
 
@@ -124,7 +124,7 @@ class PostgresWriter final : public SinkWriter<SqlRow> {
       }
       buffer_ += i + 1 < row.values.size() ? '\t' : '\n';
     }
-    return buffer_.size() < kBufferBytes ? absl::OkStatus() : Flush();
+    return buffer_.size() < kCopyBytes ? absl::OkStatus() : Flush();
   }
 
   absl::Status Commit(const Batch& batch) override {

@@ -20,7 +20,10 @@ groups:
         annotations:
           summary: "The lag of {{ $labels.job }} keeps growing."
       - alert: WeirSkippedLostInput
-        expr: increase(weir_lost_offsets_total[15m]) > 0
+        # A job that restarts too late has skipped the records before its first scrape.
+        expr: >-
+          increase(weir_lost_offsets_total[15m]) > 0
+          or (weir_lost_offsets_total > 0 unless weir_lost_offsets_total offset 15m)
         labels: {severity: critical}
         annotations:
           summary: "Kafka deleted records before {{ $labels.job }} read them."

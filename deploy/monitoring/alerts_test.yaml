@@ -15,6 +15,7 @@ tests:
       - {series: 'weir_partition_lag{job="ill"}', values: 0+100x30}
       - {series: 'weir_lost_offsets_total{job="well"}', values: 5x30}
       - {series: 'weir_lost_offsets_total{job="ill"}', values: 0x15 5x15}
+      - {series: 'weir_lost_offsets_total{job="ill",instance="new"}', values: _x15 5x15}
       - {series: 'weir_records_total{job="well"}', values: 0+1000x30}
       - {series: 'weir_records_total{job="ill"}', values: 0+1000x30}
       - {series: 'weir_bad_records_total{job="well"}', values: 0+1x30}
@@ -24,4 +25,4 @@ tests:
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{job="ill"}', value: 6}]
+        exp_samples: [{labels: '{job="ill"}', value: 7}]

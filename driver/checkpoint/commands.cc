@@ -22,7 +22,7 @@ absl::StatusOr<JobState> ReadExisting(Directory& directory) {
   return *std::move(state);
 }
 
-Json ToJson(const proto::Source& source) {
+Json SourceJson(const proto::Source& source) {
   return {{"input", source.input()}, {"topic", source.topic()}, {"partition", source.partition()}};
 }
 
@@ -94,13 +94,13 @@ absl::StatusOr<std::string> ShowCheckpoint(const Settings& settings) {
   WEIR_ASSIGN_OR_RETURN(const JobState state, ReadExisting(*RealDirectory(settings.checkpoint)));
   Json positions = Json::array();
   for (const auto& [id, position] : state.positions()) {
-    positions.emplace_back(ToJson(position.source()))["offset"] = position.offset();
+    positions.emplace_back(SourceJson(position.source()))["offset"] = position.offset();
   }
   Json unfinished = Json::array();
   if (const proto::BatchPlan* plan = state.unfinished()) {
     Json ranges = Json::array();
     for (const proto::Slice& slice : plan->slices()) {
-      ranges.emplace_back(ToJson(slice.source()))
+      ranges.emplace_back(SourceJson(slice.source()))
           .update({{"from", slice.from()}, {"until", slice.until()}});
     }
     unfinished.push_back({{"batch", plan->batch()}, {"ranges", std::move(ranges)}});

@@ -3,6 +3,7 @@
 #include <array>
 #include <ranges>
 
+#include "common/clock.h"
 #include "driver/batch_json.h"
 #include "driver/http/verdict.h"
 
@@ -102,7 +103,7 @@ Json PointJson(const TimelinePoint& point) {
 Json StatusJson(const JobStatus& status) {
   constexpr std::array kRoles = {"starting", "standby", "leader"};
   constexpr std::array kStates = {"waiting", "keeping_up", "catching_up", "behind", "stalled"};
-  const Verdict verdict = Judge(status);
+  const Verdict verdict = Judge(status, Now());
   const Totals& totals = status.totals;
   return {{"program", status.program},
           {"job_id", OrNull(status.job_id)},
@@ -123,7 +124,7 @@ Json StatusJson(const JobStatus& status) {
           {"failures", ArrayOf(status.failures | std::views::reverse, FailureJson)}};
 }
 
-std::optional<Json> Find(const JobStatus& status, std::string_view resource) {
+std::optional<Json> Resource(const JobStatus& status, std::string_view resource) {
   if (resource == "status") return StatusJson(status);
   if (resource == "partitions") return ArrayOf(status.now.partitions, PartitionJson);
   if (resource == "timeline") return ArrayOf(status.timeline, PointJson);
@@ -147,7 +148,7 @@ std::optional<Json> Find(const JobStatus& status, std::string_view resource) {
 }  // namespace
 
 std::optional<std::string> ApiJson(const JobStatus& status, std::string_view resource) {
-  const std::optional<Json> json = Find(status, resource);
+  const std::optional<Json> json = Resource(status, resource);
   if (!json) return std::nullopt;
   // An error may quote a record, which need not be UTF-8.
   return json->dump(-1, ' ', false, Json::error_handler_t::replace);

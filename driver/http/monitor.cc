@@ -62,9 +62,9 @@ JobStatus Monitor::Status() const {
   return status_;
 }
 
-void Monitor::OnStandby() {
+void Monitor::SetStandby(bool standby) {
   const MutexLock lock(mutex_);
-  status_.role = JobStatus::Role::kStandby;
+  status_.role = standby ? JobStatus::Role::kStandby : JobStatus::Role::kStarting;
 }
 
 void Monitor::OnLeading(const std::string& job_id, const Topology& topology, absl::Time now) {

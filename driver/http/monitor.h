@@ -18,7 +18,7 @@ class Monitor {
 
   JobStatus Status() const;
 
-  void OnStandby();
+  void SetStandby(bool standby);
   void OnLeading(const std::string& job_id, const Topology& topology, absl::Time now);
   // Call both before the coordinator hears.
   void OnMessage(const Coordinator& coordinator, ExecutorId id, const proto::ToDriver& message,

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "common/clock.h"
 #include "common/format.h"
 #include "driver/http/api.h"
 #include "driver/http/verdict.h"
@@ -23,7 +24,7 @@ void AddMetrics(const JobStatus& status, Metrics& out) {
   if (!leader) return;
   const Totals& totals = status.totals;
   out.Gauge("weir_keeping_up", "Whether the job keeps up.",
-            Judge(status).state == Verdict::State::kKeepingUp);
+            Judge(status, Now()).state == Verdict::State::kKeepingUp);
   out.Total("weir_records_total", "Records in committed batches.", totals.records);
   out.Total("weir_bad_records_total", "Records that --on_bad_record left out.", totals.bad_records);
   out.Total("weir_late_rows_total", "Rows from before the watermark.", totals.late_rows);

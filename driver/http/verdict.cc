@@ -109,7 +109,7 @@ Verdict JudgeProgress(const JobStatus& status) {
 
 }  // namespace
 
-Verdict Judge(const JobStatus& status) {
+Verdict Judge(const JobStatus& status, absl::Time time) {
   if (status.role == JobStatus::Role::kStandby) {
     return {State::kWaiting, "This driver is a standby: another has the checkpoint."};
   }
@@ -133,6 +133,12 @@ Verdict Judge(const JobStatus& status) {
             fmt::format("Kafka gives no end offset for {}.", partition.id.partition)};
   }
   if (status.batches.empty()) return {State::kWaiting, "The job is on its first batch."};
+  if (const absl::Duration idle = time - status.last_progress; idle > patience + status.interval) {
+    return {State::kStalled,
+            fmt::format("No batch has finished for {}: the driver waits for Kafka, the checkpoint "
+                        "or a move of state.",
+                        Roughly(idle))};
+  }
   return JudgeProgress(status);
 }
 

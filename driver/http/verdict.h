@@ -16,7 +16,7 @@ struct Verdict {
   std::string sentence;
 };
 
-Verdict Judge(const JobStatus& status);
+Verdict Judge(const JobStatus& status, absl::Time time);
 
 }  // namespace weir::driver
 

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kSlicesToSave = 20'000;
 constexpr int64_t kSlicesToHold = 100'000;
 constexpr size_t kMaxFilesOfLane = 64;
-constexpr int kMaxLosses = 10;
+constexpr int kMaxRollbacks = 10;
 
 // Changes are added to a lane's files until they outweigh the first, so each byte is written a
 // bounded number of times and a load reads at most about twice the state.
@@ -157,11 +157,11 @@ bool StateKeeper::OnExecutorLost(ExecutorId id) {
     status_.Update(absl::DataLossError(
         "an executor was lost with state that no other has; pass --checkpoint to survive that"));
   }
-  if (++losses_ >= kMaxLosses) {
+  if (++losses_ >= kMaxRollbacks) {
     status_.Update(Error(Code::kAborted,
                          "{} executors were lost with state before a batch could finish; see their "
                          "logs for a crash or a lack of memory",
-                         kMaxLosses));
+                         kMaxRollbacks));
   }
   std::ranges::fill(scheduler_.state_homes, std::nullopt);
   applied_ = state_.saved_batch();

@@ -1,6 +1,5 @@
 #include "executor/kafka/decompress.h"
 
-#define ZLIB_CONST
 #include <lz4frame.h>
 #include <snappy.h>
 #include <zlib.h>

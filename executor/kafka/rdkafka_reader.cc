@@ -18,7 +18,7 @@
 namespace weir::executor {
 namespace {
 
-constexpr size_t kRecordsAtOnce = 512;
+constexpr size_t kMessagesAtOnce = 512;
 constexpr int64_t kCaughtUpRecords = 1000;
 
 struct Consumer {
@@ -27,9 +27,9 @@ struct Consumer {
 };
 
 // A partition that a consumer is fetching. Made and destroyed under the reader's mutex.
-class Feed {
+class Subscription {
  public:
-  Feed(Consumer& consumer, TopicPartition source, Offset from)
+  Subscription(Consumer& consumer, TopicPartition source, Offset from)
       : consumer_(consumer),
         source_(std::move(source)),
         topic_(rd_kafka_topic_new(consumer.client.get(), source_.topic.c_str(), nullptr)),
@@ -37,9 +37,9 @@ class Feed {
     consumer_.reading.insert(source_);
     rd_kafka_consume_start(topic_.get(), source_.partition.value(), from.value());
   }
-  Feed(const Feed&) = delete;
-  Feed& operator=(const Feed&) = delete;
-  ~Feed() {
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+  ~Subscription() {
     messages_.clear();
     rd_kafka_consume_stop(topic_.get(), source_.partition.value());
     consumer_.reading.erase(source_);
@@ -82,7 +82,7 @@ class Feed {
  private:
   void Poll() {
     const int32_t partition = source_.partition.value();
-    std::array<rd_kafka_message_t*, kRecordsAtOnce> batch{};
+    std::array<rd_kafka_message_t*, kMessagesAtOnce> batch{};
     const ssize_t count =
         rd_kafka_consume_batch(topic_.get(), partition, 0, batch.data(), batch.size());
     for (ssize_t i = 0; i < count; ++i) messages_.emplace_back(batch[static_cast<size_t>(i)]);
@@ -119,49 +119,53 @@ class RdkafkaReader final : public RangeReader {
   }
 
  private:
-  // Takes its feed only when its task runs, which keeps the clients as few as the slots.
+  // Takes its subscription only when its task runs, which keeps the clients as few as the slots.
   class Cursor final : public RangeCursor {
    public:
     Cursor(RdkafkaReader& reader, ReadRequest request)
         : reader_(reader), request_(std::move(request)) {}
     ~Cursor() override {
-      if (feed_ == nullptr) return;
+      if (subscription_ == nullptr) return;
       const bool keep = request_.read_ahead && position() >= request_.range.until;
-      reader_.Park(std::move(feed_), request_.range.until, keep);
+      reader_.Park(std::move(subscription_), request_.range.until, keep);
     }
 
-    Offset position() const override { return feed_ ? feed_->position() : request_.range.from; }
+    Offset position() const override {
+      return subscription_ ? subscription_->position() : request_.range.from;
+    }
 
     absl::StatusOr<std::span<const Record>> Next() override {
-      if (feed_ == nullptr) {
-        WEIR_ASSIGN_OR_RETURN(feed_, reader_.Claim(request_.range));
+      if (subscription_ == nullptr) {
+        WEIR_ASSIGN_OR_RETURN(subscription_, reader_.Claim(request_.range));
       }
       if (position() >= request_.range.until) return std::span<const Record>();
-      return feed_->Next(request_.range.until);
+      return subscription_->Next(request_.range.until);
     }
 
-    absl::Status Trouble() const override { return feed_ ? feed_->trouble() : absl::OkStatus(); }
+    absl::Status Trouble() const override {
+      return subscription_ ? subscription_->trouble() : absl::OkStatus();
+    }
 
    private:
     RdkafkaReader& reader_;
     const ReadRequest request_;
-    std::unique_ptr<Feed> feed_;
+    std::unique_ptr<Subscription> subscription_;
   };
 
   struct Parked {
-    std::unique_ptr<Feed> feed;
+    std::unique_ptr<Subscription> subscription;
     Offset until;
     absl::Time since;
     bool lags;
   };
 
-  absl::StatusOr<std::unique_ptr<Feed>> Claim(const OffsetRange& range) {
+  absl::StatusOr<std::unique_ptr<Subscription>> Claim(const OffsetRange& range) {
     const MutexLock lock(mutex_);
-    std::unique_ptr<Feed> found;
+    std::unique_ptr<Subscription> found;
     const absl::Time stale = Now() - options_.keep_for;
     for (auto it = parked_.begin(); it != parked_.end();) {
-      const bool same = it->feed->source() == range.source;
-      if (same && it->until == range.from) found = std::move(it->feed);
+      const bool same = it->subscription->source() == range.source;
+      if (same && it->until == range.from) found = std::move(it->subscription);
       it = same || it->since < stale ? parked_.erase(it) : std::next(it);
     }
     if (found != nullptr) return found;
@@ -173,18 +177,18 @@ class RdkafkaReader final : public RangeReader {
                             kafka::MakeClient(options_.client, FetcherOptions()));
       consumer = consumers_.insert(consumer, {std::move(client), {}});
     }
-    return std::make_unique<Feed>(*consumer, range.source, range.from);
+    return std::make_unique<Subscription>(*consumer, range.source, range.from);
   }
 
-  void Park(std::unique_ptr<Feed> feed, Offset until, bool keep) {
+  void Park(std::unique_ptr<Subscription> subscription, Offset until, bool keep) {
     const MutexLock lock(mutex_);
-    // A feed that is caught up holds next to nothing, and one that lags may fill its queue.
-    const bool lags = feed->Lags();
+    // A subscription that is caught up holds next to nothing, and one that lags may fill its queue.
+    const bool lags = subscription->Lags();
     const auto lagging = static_cast<size_t>(std::ranges::count(parked_, true, &Parked::lags));
     if (keep && (!lags || lagging < options_.budget / kRdkafkaQueueBytes)) {
-      parked_.push_back({std::move(feed), until, Now(), lags});
+      parked_.push_back({std::move(subscription), until, Now(), lags});
     } else {
-      feed.reset();
+      subscription.reset();
     }
   }
 

@@ -21,7 +21,7 @@
 namespace weir::executor {
 namespace {
 
-constexpr int64_t kRecordsAtOnce = 1000;
+constexpr int64_t kRecordsInTurn = 1000;
 constexpr int kIdleWaitMs = 3;
 constexpr absl::Duration kNudgePeriod = absl::Milliseconds(100);
 
@@ -100,7 +100,7 @@ class Member {
       if (it == assigned_.end()) it = assigned_.begin();
       WEIR_ASSIGN_OR_RETURN(const int64_t count, Read(it->first, it->second));
       if (count > 0) last_served_ = it->first;
-      busy |= count > kRecordsAtOnce / 4;
+      busy |= count > kRecordsInTurn / 4;
     }
     const kafka::Message event(rd_kafka_consumer_poll(client_.get(), busy ? 0 : kIdleWaitMs));
     if (event == nullptr) return failure_;
@@ -112,7 +112,7 @@ class Member {
   absl::StatusOr<int64_t> Read(const TopicPartition& source, Assigned& partition) {
     const auto order = intake_.OrderFor(source);
     if (!order) return 0;
-    const int64_t capped = partition.limiter.Take(kRecordsAtOnce, order->max_rate, Now());
+    const int64_t capped = partition.limiter.Take(kRecordsInTurn, order->max_rate, Now());
     const int64_t admitted = intake_.Admit(capped);
     const ssize_t count =
         admitted == 0 ? 0
@@ -169,7 +169,7 @@ class Member {
   TopicPartition last_served_;
   absl::Status failure_;
   bool closing_ = false;  // From then on, the intake may be gone.
-  std::array<rd_kafka_message_t*, kRecordsAtOnce> batch_{};
+  std::array<rd_kafka_message_t*, kRecordsInTurn> batch_{};
   std::string records_;
   std::string headers_;
 };

@@ -47,11 +47,14 @@ TEST(CommandLine, VariablesAreFlagsAndWinOverTheirFlagFile) {
     return ParseEnvironment(variables, strays);
   };
   const auto flags = read({"WEIR_LANES=3", "WEIR_FLAGFILE=" + std::string(file.path()),
-                           "WEIR_RECEIVERS=4", "WEIR_DRAIN=1", "WEIR_LANE=5", "HOME=/"});
+                           "WEIR_RECEIVERS=4", "WEIR_DRAIN=1", "WEIR_PORT=5", "HOME=/"});
   ASSERT_THAT(flags, IsOk());
   EXPECT_EQ(*flags,
             (FlagValues{{"brokers", "a"}, {"drain", "1"}, {"lanes", "3"}, {"receivers", "4"}}));
-  EXPECT_THAT(strays, ElementsAre("WEIR_LANE"));
+  EXPECT_THAT(strays, ElementsAre("WEIR_PORT"));
+  for (const std::string slip : {"CHECKPIONT", "CHECKPOINTS", "CHEKPOINT", "CHECKPOYNT"}) {
+    EXPECT_THAT(read({"WEIR_" + slip + "=a"}), FailsSaying("did you mean WEIR_CHECKPOINT?"));
+  }
   EXPECT_THAT(read({"WEIR_LANES=0"}),
               FailsSaying("WEIR_LANES: --lanes=0: expected a whole number from 1 to 1024"));
   EXPECT_THAT(read({"WEIR_CHECKPOINT="}), FailsSaying("a folder's path"));

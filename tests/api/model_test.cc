@@ -11,7 +11,7 @@ namespace weir {
 namespace {
 
 using absl::Seconds;
-using Total = std::pair<std::string, Windowed<int64_t>>;
+using WindowTotal = std::pair<std::string, Windowed<int64_t>>;
 
 Pairs SumByKey(const Pairs& rows) {
   std::map<std::string, int64_t> sums;
@@ -132,22 +132,22 @@ struct Event {
   int64_t time = 0;
 };
 
-std::vector<Total> SlidingModel(const std::vector<Event>& events, int length, int slide) {
+std::vector<WindowTotal> SlidingModel(const std::vector<Event>& events, int length, int slide) {
   std::map<std::pair<std::string, int64_t>, int64_t> sums;
   for (const Event& event : events) {
     for (int64_t start = event.time - length + 1; start <= event.time; ++start) {
       if (start % slide == 0) sums[{event.pair.first, start}] += event.pair.second;
     }
   }
-  std::vector<Total> totals;
+  std::vector<WindowTotal> totals;
   for (const auto& [id, sum] : sums)
     totals.push_back({id.first, {id.second, id.second + length, sum}});
   return totals;
 }
 
-std::vector<Total> SessionModel(std::vector<Event> events, int gap) {
+std::vector<WindowTotal> SessionModel(std::vector<Event> events, int gap) {
   std::ranges::sort(events, {}, [](const Event& it) { return std::tie(it.pair.first, it.time); });
-  std::vector<Total> totals;
+  std::vector<WindowTotal> totals;
   for (const auto& [pair, time] : events) {
     if (totals.empty() || totals.back().first != pair.first ||
         totals.back().second.end_ms <= time) {
@@ -168,7 +168,7 @@ TEST_F(ModelTest, EventTimeWindowsDropNothing) {
     const int length = 1 + Below(30);
     const int slide = 1 + Below(20);
     const int gap = 1 + Below(15);
-    const Output<Total> sliding, sessions, chained;
+    const Output<WindowTotal> sliding, sessions, chained;
     const auto build = [&](Job& job) {
       const auto ms = [](int count) { return absl::Milliseconds(count); };
       const auto in =

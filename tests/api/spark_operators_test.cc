@@ -64,7 +64,7 @@ Stream<std::string> States(const Stream<Pair>& in, const std::string& op, const 
       }));
 }
 
-Stream<std::string> Build(Job& job, const Json& vector) {
+Stream<std::string> OperatorOf(Job& job, const Json& vector) {
   const std::string op = vector["op"];
   const Stream<Pair> in = PairsOf(job, "inputs");
   if (vector["params"].contains("length")) return Windows(in, op, vector["params"]);
@@ -86,7 +86,7 @@ Stream<std::string> Build(Job& job, const Json& vector) {
 
 void Check(const Json& vector, std::mt19937_64& random, bool restarts) {
   const Output<std::string> out;
-  TestJob job([&](Job& it) { out(Build(it, vector)); },
+  TestJob job([&](Job& it) { out(OperatorOf(it, vector)); },
               {.partitions = 3, .flags = {"--lanes=3", "--snapshot_interval=3s"}});
   for (size_t batch = 0; batch < vector["outputs"].size(); ++batch) {
     for (const char* input : {"inputs", "inputs_right"}) {

@@ -328,7 +328,10 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(benchmarks):
         parser.error(f"no benchmark is named {unknown.pop()}")
-    with tempfile.TemporaryDirectory() as folder, start_kafka(Path(folder, "kafka"), 1) as kafka:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start_kafka(Path(folder, "kafka"), 1, full_jit=True) as kafka,
+    ):
         bench = Bench(kafka, Path(folder), options.records, options.runs)
         for name in options.names or list(benchmarks)[:-1]:
             benchmarks[name](bench)

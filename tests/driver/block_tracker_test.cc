@@ -8,20 +8,20 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::Pair;
 
-const SourceId kSource{"kafka", {"t", PartitionId(0)}};
+const SourceId kReceived{"kafka", {"t", PartitionId(0)}};
 
 class BlockTrackerTest : public testing::Test {
  protected:
   BlockTrackerTest() {
     proto::Snapshot snapshot;
-    *snapshot.add_positions()->mutable_source() = view_[kSource].source = SourceOf(kSource);
+    *snapshot.add_positions()->mutable_source() = view_[kReceived].source = SourceOf(kReceived);
     state_ = JobState(snapshot);
   }
 
   absl::Status Report(BlockTracker& tracker, int64_t from, int64_t until) {
     proto::BlockReport report;
     proto::Slice& slice = *report.add_slices();
-    *slice.mutable_source() = SourceOf(kSource);
+    *slice.mutable_source() = SourceOf(kReceived);
     slice.mutable_block()->set_sequence(++blocks_);
     slice.set_from(from);
     slice.set_until(until);
@@ -54,7 +54,7 @@ TEST_F(BlockTrackerTest, TrimsOverlapsAndRefusesHolesAlsoAfterARestart) {
 
 TEST_F(BlockTrackerTest, ADrainTakesNothingPastItsEnd) {
   BlockTracker tracker(state_, true);
-  view_[kSource].end = Offset(7);
+  view_[kReceived].end = Offset(7);
   EXPECT_THAT(Report(tracker, 0, 10), IsOk());
   EXPECT_THAT(Report(tracker, 10, 20), IsOk());
   EXPECT_THAT(Waiting(), ElementsAre(Pair(0, 7)));
@@ -86,7 +86,7 @@ TEST_F(BlockTrackerTest, APlanTakesOnlyTheBlocksThatItNames) {
   EXPECT_THAT(Waiting(), ElementsAre(Pair(20, 30), Pair(30, 40)));
   EXPECT_EQ(tracker.Needed().size(), 4);
   EXPECT_THAT(BatchOf(entry.plan()).ranges,
-              ElementsAre(OffsetRange{kSource.partition, Offset(0), Offset(20)}));
+              ElementsAre(OffsetRange{kReceived.partition, Offset(0), Offset(20)}));
 }
 
 }  // namespace

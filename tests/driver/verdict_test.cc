@@ -37,7 +37,7 @@ class VerdictTest : public testing::Test {
                                   .lag = first_lag + (last_lag - first_lag) * i / 10});
     }
     status_.batches = {std::make_shared<BatchStatus>(batch)};
-    return Judge(status_).sentence;
+    return Judge(status_, status_.last_progress).sentence;
   }
 
   JobStatus status_{"job", Milliseconds(100), Milliseconds(200)};
@@ -60,8 +60,11 @@ TEST_F(VerdictTest, NamesWhatHoldsTheJobBack) {
 
 TEST_F(VerdictTest, AStallComesBeforeOldBatches) {
   After({2, 2, 1}, 0, 0);
+  EXPECT_THAT(Judge(status_, status_.last_progress + absl::Seconds(3)).sentence,
+              testing::StartsWith("No batch has finished for 3.0 s"));
   status_.now.partitions[1] = {{"in", {"t", PartitionId(1)}}};
-  EXPECT_EQ(Judge(status_).sentence, "Kafka gives no end offset for topic t partition 1.");
+  EXPECT_EQ(Judge(status_, status_.last_progress).sentence,
+            "Kafka gives no end offset for topic t partition 1.");
   BatchStatus& running = status_.now.running.emplace(*status_.batches.back());
   running.report = {.id = BatchId(7),
                     .time = {},
@@ -69,10 +72,10 @@ TEST_F(VerdictTest, AStallComesBeforeOldBatches) {
                     .processing_time = absl::Seconds(3),
                     .inputs = {}};
   running.tasks[2] = {.stage = 1, .executor = "h:1", .failures = 1, .error = "no route"};
-  EXPECT_EQ(Judge(status_).sentence,
+  EXPECT_EQ(Judge(status_, status_.last_progress).sentence,
             "Batch 7 has been running for 3.0 s, held up in the sink on executor h:1: no route.");
   status_.now.executors.clear();
-  EXPECT_EQ(Judge(status_).state, Verdict::State::kStalled);
+  EXPECT_EQ(Judge(status_, status_.last_progress).state, Verdict::State::kStalled);
 }
 
 TEST(DrainBar, ShowsTheShareTheRateAndTheTimeLeft) {

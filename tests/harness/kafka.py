@@ -166,7 +166,9 @@ class Kafka:
 
 
 @contextmanager
-def start_kafka(folder: Path, brokers: int, *flags: str) -> Iterator[Kafka]:
+def start_kafka(folder: Path, brokers: int, *flags: str, full_jit: bool = False) -> Iterator[Kafka]:
+    # For a short-lived broker, Java's optimising compiler costs more than it saves.
+    os.environ["JDK_JAVA_OPTIONS"] = f"-XX:TieredStopAtLevel={4 if full_jit else 1}"
     script = [str(ROOT / "scripts" / "kafka"), f"--dir={folder}"]
     try:
         started = subprocess.run(

@@ -27,15 +27,8 @@ class Authority:
 
     def _make(self, name: str, *options: str | Path) -> tuple[Path, Path]:
         certificate, key = self._folder / f"{name}.pem", self._folder / f"{name}.key"
-        command = [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-        ]
+        command = ["openssl", "req", "-x509", "-newkey", "ec"]
+        command += ["-pkeyopt", "ec_paramgen_curve:P-256"]
         plain = [] if "-passout" in options else ["-nodes"]
         files: list[str | Path] = ["-out", certificate, "-keyout", key]
         subprocess.run(

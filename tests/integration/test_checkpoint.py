@@ -120,7 +120,9 @@ def test_reset_moves_to_offsets_or_a_time(kafka, jobs, checkpoint):
     job.await_records(6)
     assert "a driver is using" in jobs.start(*reset, "--start=earliest").wait(1).log()
     job.stop()
+    jobs.environment = {"WEIR_START": "latest"}  # That is for the job.
     assert "say where to" in jobs.start(*reset).wait(2).log()
+    jobs.environment = {}
     assert "has no topic" in jobs.start(*reset, f"--start_offsets={topic}:2:0").wait(2).log()
     jobs.start(*reset, f"--start_offsets={topic}:1:1").wait()
     assert values(jobs.drain(*flags)) == ["3", "5"]

@@ -35,8 +35,17 @@ MOST = LEAST | {
 
 @pytest.fixture(scope="module")
 def tools():
-    packages = ["docker-compose", "etcd", "kubernetes-helm", "kubernetes-server", "prometheus"]
+    packages = ["docker-compose", "etcd", "kubernetes-helm", "kubernetes-server"]
     return conda_forge("deploy", *packages) / "bin"
+
+
+@pytest.fixture(scope="module")
+def promtool(tmp_path_factory):
+    """Debian's, unpacked, since installing the package would start a server."""
+    folder = tmp_path_factory.mktemp("prometheus")
+    subprocess.run(["apt-get", "download", "-qq", "prometheus"], cwd=folder, check=True)
+    run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
+    return folder / "usr/bin/promtool"
 
 
 def run(*command, text=None):
@@ -65,7 +74,8 @@ def dry_run(tools, jobs, tmp_path):
     flags += ["--bind-address=127.0.0.1", f"--secure-port={api.split(':')[1]}"]
     flags += ["--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]
     flags += [f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}"]
-    flags += [f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}"]
+    flags += [f"--service-account-key-file={certificate}"]
+    flags += [f"--service-account-signing-key-file={key}"]
     server = jobs.spawn([str(tools / "kube-apiserver"), *flags, "--service-account-issuer=test"])
     trust = ssl.create_default_context(cafile=certificate.with_name("authority.pem"))
 
@@ -96,14 +106,8 @@ def dry_run(tools, jobs, tmp_path):
 
 
 def test_kubernetes_accepts_the_chart(tools, dry_run):
-    run(
-        tools / "helm",
-        "lint",
-        "--strict",
-        DEPLOY / "helm/weir",
-        "--values=-",
-        text=json.dumps(MOST),
-    )
+    chart = [DEPLOY / "helm/weir", "--values=-"]
+    run(tools / "helm", "lint", "--strict", *chart, text=json.dumps(MOST))
     for values, count in [(LEAST, 6), (MOST, 5), (LEAST | {"checkpoint": {"enabled": False}}, 5)]:
         manifests = render(tools, values)
         assert [dry_run(manifest) for manifest in manifests] == ["accepted"] * count
@@ -157,9 +161,8 @@ def test_compose_is_valid_and_so_are_its_flags(tools, jobs):
     for role in ("driver", "executor"):
         program, *arguments = services[role]["command"]
         assert arguments[0] == role
-        assert "Usage" in run(
-            BIN / program, *arguments, "--help"
-        )  # It refuses unknown flags first.
+        # It refuses unknown flags first.
+        assert "Usage" in run(BIN / program, *arguments, "--help")
     assert (ROOT / services["driver"]["build"]["dockerfile"]).exists()
 
 
@@ -175,23 +178,24 @@ def test_systemd_accepts_the_units(role):
     )
 
 
-def test_promtool_accepts_the_metrics(tools, watched):
+def test_promtool_accepts_the_metrics(promtool, watched):
     for process in watched:
-        assert run(tools / "promtool", "check", "metrics", text=process.get("metrics")[1]) == ""
+        assert run(promtool, "check", "metrics", text=process.get("metrics")[1]) == ""
 
 
-def test_each_alert_fires_for_a_job_that_is_ill_and_for_no_other(tools):
+def test_each_alert_fires_for_a_job_that_is_ill_and_for_no_other(promtool):
     assert "SUCCESS" in run(
-        tools / "promtool", "test", "rules", DEPLOY / "monitoring/alerts_test.yaml"
+        promtool, "test", "rules", DEPLOY / "monitoring/alerts_test.yaml"
     )
 
 
-def test_the_dashboard_and_the_alerts_ask_for_metrics_that_exist(tools, tmp_path):
+def test_the_dashboard_and_the_alerts_ask_for_metrics_that_exist(promtool, tmp_path):
     dashboard = (DEPLOY / "monitoring/dashboard.json").read_text()
     panels = json.loads(dashboard.replace("$__rate_interval", "1m"))["panels"]
-    rules = [{"record": "r", "expr": t["expr"]} for panel in panels for t in panel["targets"]]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    rules = [{"record": f"query{n}", "expr": query} for n, query in enumerate(queries)]
     (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "g", "rules": rules}]}))
-    assert "SUCCESS" in run(tools / "promtool", "check", "rules", tmp_path / "rules")
+    assert "SUCCESS" in run(promtool, "check", "rules", tmp_path / "rules")
     used = re.findall(r"\bweir_\w+", dashboard + (DEPLOY / "monitoring/alerts.yaml").read_text())
     listed = re.findall(r"`(weir_\w+)`", (ROOT / "docs/metrics.md").read_text())
     assert {name.removesuffix("_bucket") for name in used} <= set(listed)

@@ -155,13 +155,13 @@ def test_flags_from_variables_and_logs_as_json(kafka, jobs, tmp_path):
     topic = kafka.topic()
     kafka.send(topic, ["a", 'once "quoted"\n\u00e9'])
     jobs.environment = {"WEIR_TOPICS": topic, "WEIR_LOG_FORMAT": "json", "WEIR_SCENARIO": "dump"}
-    jobs.environment |= {"WEIR_HTTP": free_address(), "WEIR_TOPIC": "misspelt"}
+    jobs.environment |= {"WEIR_HTTP": free_address(), "WEIR_PORT": "another's"}
     job = jobs.drain("--scenario=obey", f"--dir={tmp_path}", "--log_level=info")
     assert "a\t1" in job.lines()
     lines = [json.loads(line) for line in job.log().splitlines()]
     assert {line["role"] for line in lines} == {"driver", "executor"}
     warnings = "".join(line["message"] for line in lines if line["level"] == "warning")
-    assert '"quoted"\n\u00e9' in warnings and "WEIR_TOPIC names no flag" in warnings
+    assert '"quoted"\n\u00e9' in warnings and "WEIR_PORT names no flag" in warnings
     jobs.environment = {"WEIR_SLOTS": "0"}
     assert "WEIR_SLOTS: --slots=0: expected a whole number from 1" in jobs.local().wait(2).log()
 

@@ -19,6 +19,7 @@ driver:
     requests: {cpu: 250m, memory: 128Mi}
 
 executor:
+  # A driver's first batch waits for this many, unless flags.min_executors says otherwise.
   # Null leaves the number to kubectl scale, or to an autoscaler.
   replicas: 2
   slots: 2
@@ -52,6 +53,8 @@ volumes: []
 volumeMounts: []
 nodeSelector: {}
 tolerations: []
+# Have Prometheus relabel app.kubernetes.io/instance to job, which the alerts and the dashboard go by.
+# Port 4040 has no login, and its error texts may quote records: fence it with a NetworkPolicy.
 podAnnotations:
   prometheus.io/scrape: "true"
   prometheus.io/port: "4040"

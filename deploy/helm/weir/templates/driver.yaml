@@ -45,6 +45,10 @@ spec:
             {{- if .Values.checkpoint.enabled }}
             - --checkpoint=/checkpoint
             {{- end }}
+            {{- with .Values.executor.replicas }}
+            # Or the first to join would have to load all the state.
+            - --min_executors={{ int . }}
+            {{- end }}
             {{- range $flag, $value := .Values.flags }}
             - {{ include "weir.flag" (list $flag $value) }}
             {{- end }}

@@ -9,9 +9,9 @@ spec:
   {{- if not (kindIs "invalid" .Values.executor.replicas) }}
   replicas: {{ int .Values.executor.replicas }}
   {{- end }}
-  # A new one joins before an old one hands over.
+  # New ones join before old ones hand over, and a new driver finds all of its own build.
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
   selector:
     matchLabels: {{- include "weir.labels" $self | nindent 6 }}
   template:
