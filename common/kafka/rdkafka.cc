@@ -170,8 +170,9 @@ absl::Status KafkaError(int code, std::string_view context) {
   if (const char* needed = AclFor(code)) {
     return Error(Code::kPermissionDenied, "{}: missing ACL; this user needs {}", context, needed);
   }
-  return Error(CodeOf(code), "{}: {}", context,
-               rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(code)));
+  const std::string_view meaning = rd_kafka_err2str(static_cast<rd_kafka_resp_err_t>(code));
+  if (context.ends_with(meaning)) return Error(CodeOf(code), "{}", context);
+  return Error(CodeOf(code), "{}: {}", context, meaning);
 }
 
 PartitionList ToPartitionList(const Offsets& offsets) {

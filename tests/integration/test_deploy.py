@@ -184,9 +184,7 @@ def test_promtool_accepts_the_metrics(promtool, watched):
 
 
 def test_each_alert_fires_for_a_job_that_is_ill_and_for_no_other(promtool):
-    assert "SUCCESS" in run(
-        promtool, "test", "rules", DEPLOY / "monitoring/alerts_test.yaml"
-    )
+    assert "SUCCESS" in run(promtool, "test", "rules", DEPLOY / "monitoring/alerts_test.yaml")
 
 
 def test_the_dashboard_and_the_alerts_ask_for_metrics_that_exist(promtool, tmp_path):
