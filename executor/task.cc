@@ -138,7 +138,7 @@ class TaskRun final : internal::TaskServices {
   absl::Status ReadSlice(const proto::Slice& slice, std::unique_ptr<RangeCursor> cursor,
                          Emitter<Record>& emit, proto::SliceResult& result) {
     while (true) {
-      const absl::Status status = ReadRange(*cursor, *range_, emit, result);
+      absl::Status status = ReadRange(*cursor, *range_, emit, result);
       if (!absl::IsDataLoss(status) || scope_.settings.on_data_loss == OnDataLoss::kFail)
         return status;
       const std::optional<Offset> log_start = LogStartIn(status);

@@ -222,7 +222,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
     const TxnError error(result);
     if (error == nullptr) return absl::OkStatus();
     rd_kafka_poll(client_.get(), 0);
-    const absl::Status delivery = Explain(delivery_error_);
+    absl::Status delivery = Explain(delivery_error_);
     if (!delivery.ok() && !absl::IsUnavailable(delivery)) return delivery;
     return kafka::KafkaError(rd_kafka_error_code(result), rd_kafka_error_string(result));
   }

@@ -83,7 +83,7 @@ absl::Status TestRun::Settle(const std::function<bool()>& done) {
   absl::Time now = around_.now;
   while (true) {
     if (const auto next = coordinator_->Next(done() ? around_.now : now)) {
-      WEIR_RETURN_IF_ERROR(std::visit([this](const auto& what) { return Do(what); }, *next));
+      WEIR_RETURN_IF_ERROR(std::visit([this](const auto& what) { return this->Do(what); }, *next));
     } else if (const auto message = executors_->Await()) {
       around_.printed += message->second.console();
       coordinator_->OnMessage(message->first, message->second, now);

@@ -132,7 +132,7 @@ class Member {
       if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         next = std::max(next, offset);  // Covers markers and aborted records at the end.
       } else if (message->err != 0) {
-        const absl::Status error = FetchError(client_.get(), source, next, *message);
+        absl::Status error = FetchError(client_.get(), source, next, *message);
         if (const std::optional<Offset> log_start = LogStartIn(error);
             log_start && on_data_loss_ == OnDataLoss::kSkip) {
           // The gap goes into a block like any other, and the next run starts after it.
