@@ -10,7 +10,7 @@ weir::Stream<ShopCents> TotalSales(weir::Job& job) {
   return job.Kafka()
       .Map([refunds](const weir::Record& record) {
         const weir::Json sale(record.value());
-        ShopCents row(std::string_view(sale["shop"]), int64_t{sale["cents"]});
+        ShopCents row{std::string_view{sale["shop"]}, int64_t{sale["cents"]}};
         if (row.second < 0) refunds.Add();
         return row;
       })

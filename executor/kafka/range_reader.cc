@@ -18,7 +18,9 @@ absl::Status OutOfRangeError(const TopicPartition& source, Offset wanted, Offset
                              "{} were deleted before the job read them; to go on without them, "
                              "pass --on_data_loss=skip",
                              OffsetRange{source, wanted, log_start});
-  error.SetPayload(kLogStart, absl::Cord(ToText(log_start)));
+  // Clang and GCC name the constructor from a temporary string differently, so it would not link.
+  const std::string text = ToText(log_start);
+  error.SetPayload(kLogStart, absl::Cord(text));
   return error;
 }
 
