@@ -19,6 +19,13 @@ constexpr size_t kSectorBytes = 512;
 // More garbage than this has probably been written over entries, and not after them.
 constexpr size_t kMaxStrayBytes = 256;
 
+// Whether the numbers that are counted on from leave room for that.
+bool IsPlausible(const proto::LogEntry& entry) {
+  constexpr int64_t kLimit = int64_t{1} << 62;
+  const int64_t batch = entry.snapshot().committed_batch();
+  return batch >= 0 && batch < kLimit && entry.plan().since_ms() < kLimit;
+}
+
 struct Frame {
   bool length_ok = false;
   uint32_t length = 0;
@@ -99,7 +106,7 @@ absl::StatusOr<JobState> DecodeLog(std::string_view bytes) {
     proto::LogEntry entry;
     if (!frame.whole() ||
         !entry.ParseFromArray(frame.rest.data(), static_cast<int>(frame.length)) ||
-        entry.has_snapshot() == state.has_value()) {
+        entry.has_snapshot() == state.has_value() || !IsPlausible(entry)) {
       return Error(Code::kDataLoss, "the entry at byte {} is damaged", bytes.size() - left.size());
     }
     if (state) {

@@ -68,6 +68,15 @@ TEST(LogFormat, RefusesAShortSnapshotAMissingEntryAndANewerVersion) {
   EXPECT_THAT(DecodeLog(log), FailsSaying("format 2, which is newer"));
 }
 
+TEST(LogFormat, RefusesNumbersThatWouldOverflow) {
+  proto::Snapshot snapshot = Fresh();
+  snapshot.set_committed_batch(INT64_MAX);
+  EXPECT_THAT(DecodeLog(EncodeLog(snapshot) + EncodeEntry(Plan(1))), FailsSaying("damaged"));
+  proto::LogEntry plan = Plan(1);
+  plan.mutable_plan()->set_since_ms(INT64_MAX);
+  EXPECT_THAT(DecodeLog(EncodeLog(Fresh()) + EncodeEntry(plan)), FailsSaying("damaged"));
+}
+
 TEST(Checkpoint, OpensTheStoredSampleOfFormatOne) {
   const auto stored = ReadCheckpoint(*RealDirectory(WEIR_TEST_DIR "/samples/checkpoint-1"));
   ASSERT_THAT(stored, IsOk());
