@@ -19,7 +19,7 @@ namespace weir::executor {
 namespace {
 
 constexpr size_t kMessagesAtOnce = 512;
-constexpr int64_t kCaughtUpRecords = 1000;
+constexpr size_t kCaughtUpBytes = 128 << 10;
 
 struct Consumer {
   kafka::Client client;
@@ -49,7 +49,13 @@ class Subscription {
   Offset position() const { return position_; }
   const absl::Status& trouble() const { return trouble_; }
 
-  bool Lags() const { return Lag(consumer_.client.get(), source_, position_) > kCaughtUpRecords; }
+  // About how much it will queue if left alone, going by the size of its records so far.
+  size_t Backlog() const {
+    const int64_t lag = std::max<int64_t>(Lag(consumer_.client.get(), source_, position_), 0);
+    return std::min(
+        static_cast<size_t>(lag) * (1 + bytes_read_ / std::max(records_read_, size_t{1})),
+        kRdkafkaQueueBytes);
+  }
 
   absl::StatusOr<std::span<const Record>> Next(Offset until) {
     messages_.erase(messages_.begin(), messages_.begin() + static_cast<ptrdiff_t>(used_));
@@ -74,6 +80,8 @@ class Subscription {
         records_.emplace_back(record);
         if (!headers_.back().empty()) headers_.emplace_back();
         position_ = offset + 1;
+        bytes_read_ += message.key_len + message.len;
+        ++records_read_;
       }
     }
     return records_;
@@ -102,6 +110,8 @@ class Subscription {
   absl::Status trouble_;
   std::vector<kafka::Message> messages_;
   size_t used_ = 0;
+  size_t bytes_read_ = 0;
+  size_t records_read_ = 0;
   std::vector<Record> records_;
   std::deque<std::string> headers_;
 };
@@ -156,7 +166,7 @@ class RdkafkaReader final : public RangeReader {
     std::unique_ptr<Subscription> subscription;
     Offset until;
     absl::Time since;
-    bool lags;
+    size_t backlog;
   };
 
   absl::StatusOr<std::unique_ptr<Subscription>> Claim(const OffsetRange& range) {
@@ -182,11 +192,12 @@ class RdkafkaReader final : public RangeReader {
 
   void Park(std::unique_ptr<Subscription> subscription, Offset until, bool keep) {
     const MutexLock lock(mutex_);
-    // A subscription that is caught up holds next to nothing, and one that lags may fill its queue.
-    const bool lags = subscription->Lags();
-    const auto lagging = static_cast<size_t>(std::ranges::count(parked_, true, &Parked::lags));
-    if (keep && (!lags || lagging < options_.budget / kRdkafkaQueueBytes)) {
-      parked_.push_back({std::move(subscription), until, Now(), lags});
+    const size_t backlog = subscription->Backlog();
+    size_t held = backlog;
+    for (const Parked& other : parked_) held += other.backlog;
+    // One that is caught up holds next to nothing, and stays even if others have spent the budget.
+    if (keep && (backlog <= kCaughtUpBytes || held <= options_.budget)) {
+      parked_.push_back({std::move(subscription), until, Now(), backlog});
     } else {
       subscription.reset();
     }
