@@ -62,6 +62,11 @@ JobStatus Monitor::Status() const {
   return status_;
 }
 
+JobStatus::Role Monitor::Role() const {
+  const MutexLock lock(mutex_);
+  return status_.role;
+}
+
 void Monitor::SetStandby(bool standby) {
   const MutexLock lock(mutex_);
   status_.role = standby ? JobStatus::Role::kStandby : JobStatus::Role::kStarting;

@@ -11,12 +11,13 @@
 
 namespace weir::driver {
 
-// Keeps a bounded account of the job. Status() is for any thread, and the rest for the driver's.
+// Keeps a bounded account of the job. It is read on any thread, and changed on the driver's.
 class Monitor {
  public:
   Monitor(std::string program, const Settings& settings);
 
   JobStatus Status() const;
+  JobStatus::Role Role() const;
 
   void SetStandby(bool standby);
   void OnLeading(const std::string& job_id, const Topology& topology, absl::Time now);

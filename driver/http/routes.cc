@@ -84,7 +84,7 @@ std::optional<HttpBody> Find(const Monitor& monitor, std::string_view path) {
 HttpRoutes RoutesFor(const Monitor& monitor) {
   return {.readiness =
               [&monitor] {
-                return monitor.Status().role == JobStatus::Role::kStarting
+                return monitor.Role() == JobStatus::Role::kStarting
                            ? absl::UnavailableError("the job is starting")
                            : absl::OkStatus();
               },
