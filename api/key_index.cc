@@ -1,5 +1,6 @@
 #include "weir/internal/key_index.h"
 
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <random>
@@ -11,60 +12,52 @@
 namespace weir::internal {
 namespace {
 
-constexpr size_t kPackedBytes = 16;
 constexpr size_t kFirstSlots = 64;
 
 // Differs in each process, so that no input can be made to collide.
 const uint64_t kSeed = absl::Hash<uint32_t>()(std::random_device()());
 const uint64_t kOtherSeed = absl::Hash<uint64_t>()(kSeed);
 
-uint64_t Load32(const char* bytes) {
-  uint32_t value = 0;
-  std::memcpy(&value, bytes, sizeof(value));
-  return value;
-}
-
 uint64_t Mix(uint64_t a, uint64_t b) {
   const auto product = __extension__ static_cast<unsigned __int128>(a) * b;
   return static_cast<uint64_t>(product ^ product >> 64);
 }
 
-// For a key of 1 to kPackedBytes. Two of the same length are equal just when their results are.
-inline std::array<uint64_t, 2> Pack(std::string_view key) {
-  const size_t size = key.size();
-  // The lengths of words are random, so a branch on them would cost more than all the rest. A key
-  // of under four bytes takes its four-byte loads from zeros instead.
-  const uint64_t tiny = (size - 4) >> 63;
-  const std::array<const char*, 2> sources = {key.data(), "\0\0\0"};
-  const char* first = sources[tiny];
-  const char* last = first + ((size - 4) & (tiny - 1));
-  const size_t step = size / 8 * 4;
-  const auto byte = [key](size_t i) { return uint64_t{static_cast<unsigned char>(key[i])}; };
-  return {Load32(first) | Load32(first + step) << 32 | byte(0),
-          Load32(last) | Load32(last - step) << 32 |
-              ((byte(size / 2) << 8 | byte(size - 1)) & (0 - tiny))};
-}
-
-std::array<uint64_t, 2> TagOf(std::string_view key) {
-  if (key.size() - 1 < kPackedBytes) return Pack(key);
-  return {absl::Hash<absl::string_view>()({key.data(), key.size()}), 0};
+// Undoes KeyTag::Pack().
+void AppendUnpacked(const KeyTag& tag, std::string& out) {
+  static_assert(std::endian::native == std::endian::little);
+  std::array<char, 16> bytes{};
+  const size_t size = tag.length;
+  if (size < 4) {
+    bytes[0] = static_cast<char>(tag.head);
+    bytes[size / 2] = static_cast<char>(tag.tail >> 8);
+    bytes[size - 1] = static_cast<char>(tag.tail);
+  } else {
+    const auto store = [&bytes](size_t at, uint64_t four) { std::memcpy(&bytes[at], &four, 4); };
+    const size_t step = size / 8 * 4;
+    store(0, tag.head);
+    store(step, tag.head >> 32);
+    store(size - 4, tag.tail);
+    store(size - 4 - step, tag.tail >> 32);
+  }
+  out.append(bytes.data(), size);
 }
 
 }  // namespace
 
 KeyIndex::KeyIndex() : slots_(kFirstSlots) {}
 
-size_t KeyIndex::Home(const Entry& entry) const {
-  const uint64_t hash = Mix(entry.tag[0] ^ kSeed, entry.tag[1] ^ kOtherSeed) + entry.length;
+size_t KeyIndex::Home(const KeyTag& tag) const {
+  const uint64_t hash = Mix(tag.head ^ kSeed, tag.tail ^ kOtherSeed) + tag.length;
   return Mix(hash, 0x9E3779B97F4A7C15) & (slots_.size() - 1);
 }
 
 // Most calls end at the first slot. With no call or loop, that needs no registers saved.
 size_t KeyIndex::Intern(std::string_view key) {
-  if (key.size() - 1 < kPackedBytes) [[likely]] {
-    const Entry wanted{Pack(key), key.size()};
-    const uint32_t slot = slots_[Home(wanted)];
-    if (slot != 0 && entries_[slot - 1].Resembles(wanted)) [[likely]] {
+  if (KeyTag::IsShort(key)) [[likely]] {
+    const KeyTag tag = KeyTag::Pack(key);
+    const uint32_t slot = slots_[Home(tag)];
+    if (slot != 0 && entries_[slot - 1].tag == tag) [[likely]] {
       return slot - 1;
     }
   }
@@ -72,36 +65,48 @@ size_t KeyIndex::Intern(std::string_view key) {
 }
 
 [[gnu::noinline]] size_t KeyIndex::Search(std::string_view key) {
-  const Entry wanted{TagOf(key), key.size()};
-  for (size_t i = Home(wanted);; i = (i + 1) & (slots_.size() - 1)) {
-    if (slots_[i] == 0) [[unlikely]] {
-      return Insert(slots_[i], key);
-    }
-    const size_t number = slots_[i] - 1;
-    if (entries_[number].Resembles(wanted) &&
-        (key.size() <= kPackedBytes || this->key(number) == key)) {
-      return number;
-    }
+  if (KeyTag::IsShort(key)) return Search(KeyTag::Pack(key), {});
+  return Search({absl::Hash<absl::string_view>()({key.data(), key.size()}), 0, key.size()}, key);
+}
+
+// Each loop's turns are independent, and only the last has a branch that depends on the keys.
+void KeyIndex::InternAll(std::span<const KeyTag> keys, uint32_t* numbers) {
+  for (size_t i = 0; i < keys.size(); ++i) numbers[i] = slots_[Home(keys[i])];
+  for (size_t i = 0; i < keys.size(); ++i) {
+    __builtin_prefetch(entries_.data() + (numbers[i] - (numbers[i] != 0 ? 1 : 0)));
+  }
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const uint32_t slot = numbers[i];
+    numbers[i] = slot != 0 && entries_[slot - 1].tag == keys[i] ? slot - 1 : Search(keys[i], {});
   }
 }
 
-size_t KeyIndex::Insert(uint32_t& slot, std::string_view key) {
+uint32_t KeyIndex::Search(const KeyTag& tag, std::string_view long_key) {
+  for (size_t i = Home(tag);; i = (i + 1) & (slots_.size() - 1)) {
+    if (slots_[i] == 0) return Insert(slots_[i], tag, long_key);
+    const uint32_t number = slots_[i] - 1;
+    if (entries_[number].tag == tag && (long_key.empty() || key(number) == long_key)) return number;
+  }
+}
+
+[[gnu::noinline]] uint32_t KeyIndex::Insert(uint32_t& slot, const KeyTag& tag,
+                                            std::string_view long_key) {
   if (size() == std::numeric_limits<uint32_t>::max()) {
     throw std::length_error("a task has more than 4 billion keys");
   }
-  entries_.push_back({TagOf(key), key.size(), bytes_.size()});
-  bytes_.append(key);
+  entries_.push_back({tag, bytes_.size()});
+  tag.length == long_key.size() ? void(bytes_.append(long_key)) : AppendUnpacked(tag, bytes_);
   slot = static_cast<uint32_t>(size());
   if (4 * size() > slots_.size()) {
     // Small tables grow faster, since every task builds its own from nothing.
     slots_.assign(slots_.size() * (slots_.size() < (1 << 16) ? 4 : 2), 0);
     for (uint32_t number = 0; number < size(); ++number) {
-      size_t i = Home(entries_[number]);
+      size_t i = Home(entries_[number].tag);
       while (slots_[i] != 0) i = (i + 1) & (slots_.size() - 1);
       slots_[i] = number + 1;
     }
   }
-  return size() - 1;
+  return static_cast<uint32_t>(size() - 1);
 }
 
 size_t PartitionOfKey(std::string_view key, size_t partitions) {

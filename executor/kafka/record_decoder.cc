@@ -77,7 +77,8 @@ void RecordDecoder::Feed(Chunk chunk) {
   if (chunk_.batches.empty()) decompressed_ = {};
 }
 
-absl::StatusOr<size_t> RecordDecoder::Decode(Offset until, std::span<Record> out) {
+// The readers stay in registers only if every call on them is inlined.
+[[gnu::flatten]] absl::StatusOr<size_t> RecordDecoder::Decode(Offset until, std::span<Record> out) {
   while (records_left_ == 0) {
     if (batches_.empty() || position_ >= until) return 0;
     WEIR_RETURN_IF_ERROR(Describe(OpenBatch(until)));
@@ -124,7 +125,7 @@ absl::StatusOr<size_t> RecordDecoder::Decode(Offset until, std::span<Record> out
   return count;
 }
 
-absl::Status RecordDecoder::OpenBatch(Offset until) {
+[[gnu::noinline]] absl::Status RecordDecoder::OpenBatch(Offset until) {
   ByteReader ahead = batches_;
   base_offset_ = Offset(ahead.BigEndian<int64_t>());
   position_ = std::max(position_, base_offset_);
@@ -171,7 +172,7 @@ bool RecordDecoder::IsAborted(int64_t producer, bool is_marker) {
   return aborting_producers_.contains(producer);
 }
 
-absl::Status RecordDecoder::Describe(const absl::Status& error) const {
+[[gnu::noinline]] absl::Status RecordDecoder::Describe(const absl::Status& error) const {
   if (error.ok()) return error;
   return Error(error.code(), "cannot read the record batch at {} offset {}: {}", source_,
                base_offset_, error);

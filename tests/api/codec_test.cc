@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "proto/checkpoint.pb.h"
 #include "tests/support.h"
+#include "weir/internal/combiner.h"
 #include "weir/internal/format.h"
 #include "weir/internal/key_index.h"
 
@@ -104,6 +105,28 @@ TEST(KeyIndex, NumbersKeysInTheOrderFirstSeen) {
     const size_t number = model.try_emplace(key, model.size()).first->second;
     ASSERT_EQ(index.Intern(key), number);
     ASSERT_EQ(index.key(number), key);
+  }
+}
+
+TEST(Combiner, MergesShortAndLongKeysInTheOrderOfTheirRows) {
+  std::mt19937_64 random(Seed());
+  const auto mix = [](uint64_t total, uint64_t value) noexcept { return 31 * total + value; };
+  Combiner<uint64_t, decltype(mix)> combiner(mix);
+  for (const int rows : {0, 1, 127, 128, 129, 50'000}) {
+    std::vector<std::pair<std::string, uint64_t>> expected;
+    std::map<std::string, size_t> places;
+    for (int i = 0; i < rows; ++i) {
+      std::string key(random() % 200 == 0 ? random() % 20 : 1 + random() % 16, '\0');
+      for (char& c : key) c = "\0a\xff"[random() % 3];
+      const uint64_t value = random();
+      const auto [place, added] = places.try_emplace(key, places.size());
+      if (added) expected.emplace_back(key, 0);
+      expected[place->second].second = mix(expected[place->second].second, value);
+      combiner.Add(key, value);
+    }
+    std::vector<std::pair<std::string, uint64_t>> drained;
+    combiner.Drain([&](std::string_view key, uint64_t total) { drained.emplace_back(key, total); });
+    EXPECT_EQ(drained, expected) << rows;
   }
 }
 

@@ -155,7 +155,7 @@ class Stream {
 
   // One (row, count) for each distinct row of the batch.
   Stream<std::pair<T, int64_t>> CountByValue() const {
-    return Combine<internal::SplitForCount, T, int64_t>("CountByValue", std::plus<int64_t>());
+    return Combine<internal::SplitForCount, T, int64_t>("CountByValue", std::plus<>());
   }
 
   // One row for each batch: its number of rows, which may be 0. After a window, one for each slide.

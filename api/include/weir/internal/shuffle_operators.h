@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "weir/internal/codec.h"
+#include "weir/internal/combiner.h"
 #include "weir/internal/graph.h"
 #include "weir/internal/key_index.h"
 
@@ -97,42 +98,6 @@ class RowReader final : public BucketReader<T, RowReader<T>> {
 
  private:
   Downstream<T> out_;
-};
-
-// One value for each key, merged with `total = fn(total, value)`.
-template <typename V, typename Fn>
-class Combiner {
- public:
-  explicit Combiner(const Fn& fn) : fn_(fn) {}
-
-  // Whether a writer should pass on what it has, to bound its memory.
-  bool full() const { return keys_.size() >= 1 << 20; }
-
-  void Add(std::string_view key, const V& value) {
-    const size_t number = keys_.Intern(key);
-    if (number == totals_.size()) {
-      totals_.push_back({value});
-    } else {
-      V& total = totals_[number].value;
-      OrFailTask([&] { total = fn_(std::move(total), value); });
-    }
-  }
-
-  template <typename Visit>
-  void Drain(const Visit& visit) {
-    for (size_t i = 0; i < totals_.size(); ++i) visit(keys_.key(i), std::move(totals_[i].value));
-    keys_ = KeyIndex();
-    totals_.clear();
-  }
-
- private:
-  struct Total {  // Keeps std::vector<bool> out.
-    V value;
-  };
-
-  const Fn& fn_;
-  KeyIndex keys_;
-  std::vector<Total> totals_;
 };
 
 // Combines on the map side. `Split` has static Key(row) and Value(row).

@@ -1,0 +1,85 @@
+#ifndef WEIR_INTERNAL_COMBINER_H_
+#define WEIR_INTERNAL_COMBINER_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "weir/internal/key_index.h"
+#include "weir/task_error.h"
+
+namespace weir::internal {
+
+// One value for each key, merged with `total = fn(total, value)` in the order of the rows.
+template <typename V, typename Fn>
+class Combiner {
+ public:
+  explicit Combiner(const Fn& fn) : fn_(fn) {}
+
+  // Whether a writer should pass on what it has, to bound its memory.
+  bool full() const { return keys_.size() >= 1 << 20; }
+
+  void Add(std::string_view key, const V& value) {
+    if constexpr (kDefers) {
+      if (KeyTag::IsShort(key)) [[likely]] {
+        const size_t place = waiting_++;
+        waiting_keys_[place] = KeyTag::Pack(key);
+        waiting_values_[place] = value;
+        if (place + 1 == kGroup) CatchUp();
+        return;
+      }
+      if (waiting_ > 0) CatchUp();
+    }
+    Merge(keys_.Intern(key), value);
+  }
+
+  template <typename Visit>
+  void Drain(const Visit& visit) {
+    if constexpr (kDefers) CatchUp();
+    for (size_t i = 0; i < totals_.size(); ++i) visit(keys_.key(i), std::move(totals_[i].value));
+    keys_ = KeyIndex();
+    totals_.clear();
+  }
+
+ private:
+  // Keys are quicker to look up in groups. A row can wait for its group if it points into no
+  // record, and cannot cause an error that a later record would be blamed for.
+  static constexpr bool kDefers =
+      std::is_arithmetic_v<V> && std::is_nothrow_invocable_v<const Fn&, V, const V&>;
+  static constexpr size_t kGroup = kDefers ? 128 : 0;
+
+  struct Total {  // Keeps std::vector<bool> out.
+    V value;
+  };
+
+  void Merge(size_t number, const V& value) {
+    if (number == totals_.size()) {
+      totals_.push_back({value});
+    } else {
+      V& total = totals_[number].value;
+      OrFailTask([&] { total = fn_(std::move(total), value); });
+    }
+  }
+
+  [[gnu::noinline]] void CatchUp() {
+    const size_t count = std::exchange(waiting_, 0);
+    keys_.InternAll({waiting_keys_.data(), count}, numbers_.data());
+    for (size_t i = 0; i < count; ++i) Merge(numbers_[i], waiting_values_[i]);
+  }
+
+  const Fn& fn_;
+  KeyIndex keys_;
+  std::vector<Total> totals_;
+  size_t waiting_ = 0;
+  std::array<KeyTag, kGroup> waiting_keys_{};
+  std::array<V, kGroup> waiting_values_{};
+  std::array<uint32_t, kGroup> numbers_{};
+};
+
+}  // namespace weir::internal
+
+#endif  // WEIR_INTERNAL_COMBINER_H_
