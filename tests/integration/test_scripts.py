@@ -3,8 +3,12 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from harness import ROOT
 from harness.processes import sum_counts
+
+pytestmark = pytest.mark.release
 
 SCRIPT = str(ROOT / "scripts" / "local-cluster")
 
