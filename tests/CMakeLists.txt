@@ -54,6 +54,11 @@ if(WEIR_FUZZ)
   target_link_libraries(weir-fuzz PRIVATE weir_fuzz_main weir_driver weir_executor -fsanitize=fuzzer)
 endif()
 
+add_library(weir_c11_threads OBJECT c11_threads.cc)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize=thread")
+  target_link_libraries(weir_common INTERFACE $<BUILD_INTERFACE:$<TARGET_OBJECTS:weir_c11_threads>>)
+endif()
+
 # The tests build the starter project by itself. This is for the linter.
 add_library(weir_starter OBJECT EXCLUDE_FROM_ALL
   ../starter/job.cc ../starter/job_test.cc ../starter/main.cc)
@@ -69,5 +74,9 @@ add_executable(weir-test-job
 target_link_libraries(weir-test-job PRIVATE weir::postgres absl::strings)
 
 add_executable(weir-bare-loop bench/bare_loop.cc)
-target_link_libraries(weir-bare-loop PRIVATE weir_common absl::flat_hash_map absl::flags_parse)
+target_link_libraries(weir-bare-loop PRIVATE weir_executor absl::flat_hash_map absl::flags_parse)
 target_include_directories(weir-bare-loop PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_executable(weir-crowd bench/crowd.cc)
+target_link_libraries(weir-crowd PRIVATE weir weir_common)
+target_include_directories(weir-crowd PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,30 +1,81 @@
-// What Weir is measured against: one process that reads a topic with librdkafka's batch API and
-// does the job's work in the loop. It has every advantage that settings can give: no CRC checks,
-// no commits, queues deep enough never to stall, and one result at the very end.
+// The floors that Weir is measured against: one process that reads a topic and does the job's work
+// in the loop, with no commits and one result at the very end. It reads with librdkafka's batch
+// API, without CRC checks and with queues deep enough never to stall; or, with --fetch, on one
+// thread that only fetches and decodes.
 
 #include <array>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
+#include "common/clock.h"
+#include "common/kafka/native_cluster.h"
 #include "common/kafka/rdkafka.h"
 #include "common/log.h"
+#include "common/status.h"
 #include "examples/words.h"
+#include "executor/kafka/fetch.h"
 
 ABSL_FLAG(std::string, brokers, "", "Kafka's bootstrap servers.");
 ABSL_FLAG(std::string, topic, "", "The topic.");
 ABSL_FLAG(int, partitions, 0, "How many partitions it has.");
 ABSL_FLAG(int64_t, records, 0, "How many records it has.");
 ABSL_FLAG(std::string, group, "", "Read as a member of this group.");
+ABSL_FLAG(bool, fetch, false, "Fetch and decode, without librdkafka.");
 ABSL_FLAG(std::string, contains, "", "Count the records that contain this, instead of words.");
 
 namespace weir {
 namespace {
 
+// Reads one partition from its start to its end.
+template <typename Visit>
+absl::Status FetchPartition(kafka::Connection& connection, executor::PartitionFetch fetch,
+                            executor::BufferPool& pool, const Visit& visit) {
+  executor::RecordDecoder decoder(fetch.source, fetch.offset, pool);
+  std::vector<Record> records(128);
+  for (Offset end(1); fetch.offset < end; fetch.offset = decoder.position()) {
+    const absl::Time deadline = Now() + absl::Seconds(30);
+    WEIR_ASSIGN_OR_RETURN(const int16_t version, connection.Negotiate(kafka::kFetch));
+    const std::string request = executor::EncodeFetch({&fetch, 1}, version, fetch.max_bytes, true);
+    WEIR_RETURN_IF_ERROR(connection.Send(kafka::kFetch, version, request, deadline));
+    WEIR_ASSIGN_OR_RETURN(const size_t size, connection.ReceiveSize(deadline));
+    const executor::Buffer response = pool.Take(size);
+    WEIR_RETURN_IF_ERROR(connection.ReceiveInto(response.bytes.first(size), deadline));
+    WEIR_ASSIGN_OR_RETURN(const auto answers, executor::DecodeFetch({response.bytes.data(), size},
+                                                                    {&fetch, 1}, version, true));
+    WEIR_RETURN_IF_ERROR(kafka::KafkaError(answers[0].error, "cannot fetch"));
+    WEIR_ASSIGN_OR_RETURN(const auto whole, executor::TrimToWholeBatches(answers[0].records));
+    end = answers[0].end;
+    for (decoder.Feed({response.owner, whole.batches, {}}); !decoder.hungry();) {
+      WEIR_ASSIGN_OR_RETURN(const size_t count, decoder.Decode(end, records));
+      for (size_t i = 0; i < count; ++i) visit(records[i].value());
+    }
+  }
+  return absl::OkStatus();
+}
+
+// From a cluster of one broker.
+template <typename Visit>
+absl::Status FetchTopic(const Visit& visit) {
+  const std::string name = absl::GetFlag(FLAGS_topic);
+  WEIR_ASSIGN_OR_RETURN(const auto config,
+                        kafka::NativeConfig::From({absl::GetFlag(FLAGS_brokers), {}}));
+  WEIR_ASSIGN_OR_RETURN(auto metadata, kafka::NativeCluster(config).Describe({name}));
+  kafka::Connection connection(config.bootstrap.front(), config.security, -1);
+  executor::BufferPool pool(16 << 20);
+  for (const TopicPartition& source : kafka::PartitionsOf(metadata)) {
+    WEIR_RETURN_IF_ERROR(
+        FetchPartition(connection, {source, metadata[name].id, Offset(0), 2'000'000}, pool, visit));
+  }
+  return absl::OkStatus();
+}
+
 template <typename Visit>
 bool ReadTopic(const Visit& visit) {
+  if (absl::GetFlag(FLAGS_fetch)) return FetchTopic(visit).ok();
   const std::string name = absl::GetFlag(FLAGS_topic);
   const std::string group = absl::GetFlag(FLAGS_group);
   kafka::Properties settings = {

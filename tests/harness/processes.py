@@ -157,8 +157,12 @@ class Jobs:
     def start(self, *arguments: str) -> Process:
         return self.spawn([str(BIN / self.program), *arguments])
 
+    def next_progress_log(self) -> Path:
+        """Where Process.batches() will look, for the next process."""
+        return self._stem().with_suffix(".progress")
+
     def _job_flags(self) -> list[str]:
-        return [f"--brokers={self.bootstrap}", f"--progress_log={self._stem()}.progress"]
+        return [f"--brokers={self.bootstrap}", f"--progress_log={self.next_progress_log()}"]
 
     def local(self, *flags: str) -> Process:
         return self.start("local", *self._job_flags(), *flags)

@@ -1,11 +1,14 @@
-import os
 import sys
 
-from harness import ROOT
+from harness import BIN, ROOT
 
 
-def test_the_benchmark_runs_and_both_engines_agree(jobs):
-    path = f"PYTHONPATH={ROOT / 'tests'}"
-    bench = [sys.executable, os.fspath(ROOT / "tests/bench/bench.py")]
-    run = jobs.spawn(["env", path, *bench, "throughput", "--records=50000", "--runs=1"]).wait()
-    assert sum("CPU ratio" in line for line in run.lines()) == 4
+def test_the_benchmarks_run_and_their_engines_agree(jobs, tmp_path):
+    bench = ["env", f"PYTHONPATH={ROOT / 'tests'}", f"WEIR_BIN={BIN}"]
+    bench += [sys.executable, "-m", "bench.main"]
+    flags = ["--engines=weir,receivers,fetch_loop,client_loop,group_loop", "--records=50000"]
+    flags += ["--runs=1", f"--chart={tmp_path}/chart.svg"]
+    run = jobs.spawn([*bench, *flags, "filter", "words", "campaigns", "keys", "mirror"]).wait()
+    assert sum(line.startswith("| Weir |") for line in run.lines()) == 6
+    assert sum(" or more |" in line for line in run.lines()) == 6
+    assert "Exactly-once mirror" in (tmp_path / "chart.svg").read_text()

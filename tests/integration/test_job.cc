@@ -176,6 +176,14 @@ void Slow(Job& job) {
           [cost = absl::GetFlag(FLAGS_batch_cost)](const auto&, auto) { absl::SleepFor(cost); });
 }
 
+// A row takes 50 microseconds, or three times that while the file "slow" exists.
+void SlowSink(Job& job) {
+  Input(job).Count().ForEachPartition([](const auto&, std::span<const int64_t> counts) {
+    const int cost = std::filesystem::exists(File("slow")) ? 150 : 50;
+    for (const int64_t rows : counts) absl::SleepFor(absl::Microseconds(rows * cost));
+  });
+}
+
 void Capped(Job& job) {
   job.Kafka({.max_rate_per_partition =
                  [](const weir::TopicPartition& source) {
@@ -242,6 +250,7 @@ void Build(Job& job) {
        }},
       {"operators", Operators},
       {"slow", Slow},
+      {"slow_sink", SlowSink},
       {"soak", Soak},
       {"capped", Capped},
   };

@@ -1,0 +1,60 @@
+"""Measures Weir and its peers on a real broker. docs/performance.md explains each benchmark."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from bench import batches, chart, latency, recovery, scale, throughput
+from bench.rig import Bench, row, table
+from harness.kafka import start_kafka
+
+BENCHMARKS = {
+    "filter": throughput.filter_,
+    "words": throughput.words,
+    "campaigns": throughput.campaigns,
+    "keys": throughput.keys,
+    "mirror": throughput.mirror,
+    "overhead": batches.overhead,
+    "latency": latency.latency,
+    "start": batches.start,
+    "slow_sink": batches.slow_sink,
+    "backpressure": batches.backpressure,
+    "recovery": recovery.recovery,
+    "blocks": scale.blocks,
+    "state": scale.state,
+    "partitions": scale.partitions,
+    "crowd": scale.crowd,
+    "soak": scale.soak,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    every = ", ".join(BENCHMARKS)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{every}; default: all but soak")
+    parser.add_argument(
+        "--engines", default=",".join(throughput.TITLES), help="default: %(default)s"
+    )
+    parser.add_argument("--records", type=int, default=10_000_000, help="in the largest topic")
+    parser.add_argument("--runs", type=int, default=3, help="of each measurement")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the throughput there")
+    options = parser.parse_args()
+    engines = options.engines.split(",")
+    if unknown := set(options.names) - set(BENCHMARKS) or set(engines) - set(throughput.TITLES):
+        parser.error(f"no benchmark or engine is named {unknown.pop()}; see --help")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        start_kafka(Path(folder, "kafka"), 1, full_jit=True) as kafka,
+    ):
+        bench = Bench(kafka, Path(folder), options.records, options.runs, engines)
+        for name in options.names or list(BENCHMARKS)[:-1]:
+            BENCHMARKS[name](bench)
+            if options.chart and bench.efficiency:
+                chart.draw(bench.efficiency, options.chart)
+    table("Measure", "Result", "Target", "")
+    for target in bench.targets:
+        row(*target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""What the benchmarks share: the broker, its preloaded topics, and the report."""
+
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.kafka import Kafka
+from harness.processes import Jobs
+
+PARTITIONS = 8
+
+
+@dataclass
+class Bench:
+    kafka: Kafka
+    folder: Path
+    records: int
+    runs: int
+    engines: Sequence[str]
+    targets: list[list[str]] = field(default_factory=list)
+    # For each kind of work and each engine, the records a CPU-second of each run.
+    efficiency: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    _topics: dict[tuple[int, tuple[str, ...]], str] = field(default_factory=dict)
+
+    def jobs(self, program: str) -> Jobs:
+        return Jobs(Path(tempfile.mkdtemp(dir=self.folder)), self.kafka.bootstrap, program)
+
+    def preloaded(self, records: int, *flags: str) -> str:
+        """A topic that weir-feed has filled, given those flags."""
+        if (records, flags) not in self._topics:
+            topic = self._topics[records, flags] = self.kafka.topic(PARTITIONS)
+            feed = self.kafka.feed_command(topic, f"--records={records}", *flags)
+            subprocess.run(feed, check=True)
+        return self._topics[records, flags]
+
+    def at_least(self, what: str, value: float, least: float) -> None:
+        self._judge(what, value, f"{least:.3g} or more", value >= least)
+
+    def at_most(self, what: str, value: float, most: float) -> None:
+        self._judge(what, value, f"{most:.3g} or less", value <= most)
+
+    def _judge(self, what: str, value: float, target: str, met: bool) -> None:
+        self.targets.append([what, number(value), target, "met" if met else "**missed**"])
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def spread(values: Sequence[float]) -> str:
+    """The median, and the range."""
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{number(middle)} ({number(low)}\N{EN DASH}{number(high)})"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|")
+
+
+def table(*headings: str) -> None:
+    """Begins a table in Markdown, as docs/performance.md has them."""
+    print()
+    row(*headings)
+    print("|---" * len(headings) + "|")
