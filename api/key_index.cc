@@ -95,7 +95,11 @@ uint32_t KeyIndex::Search(const KeyTag& tag, std::string_view long_key) {
     throw std::length_error("a task has more than 4 billion keys");
   }
   entries_.push_back({tag, bytes_.size()});
-  tag.length == long_key.size() ? void(bytes_.append(long_key)) : AppendUnpacked(tag, bytes_);
+  if (tag.length == long_key.size()) {
+    bytes_.append(long_key);
+  } else {
+    AppendUnpacked(tag, bytes_);
+  }
   slot = static_cast<uint32_t>(size());
   if (4 * size() > slots_.size()) {
     // Small tables grow faster, since every task builds its own from nothing.

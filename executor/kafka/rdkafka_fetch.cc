@@ -26,7 +26,7 @@ kafka::ClientOptions FetcherOptions() {
   return {.defaults = {{"fetch.wait.max.ms", "10"},
                        {"fetch.error.backoff.ms", "50"},
                        {"fetch.max.bytes", std::to_string(4 * kRdkafkaQueueBytes)},
-                       {"queued.min.messages", "20000"},
+                       {"queued.min.messages", std::to_string(kRdkafkaQueueRecords)},
                        {"queued.max.messages.kbytes", std::to_string(kRdkafkaQueueBytes >> 10)}},
           .required = {{"enable.auto.commit", "false"},
                        {"enable.auto.offset.store", "false"},

@@ -13,8 +13,9 @@
 
 namespace weir::executor {
 
-// The limit of each partition's queue.
+// The limits of each partition's queue.
 inline constexpr size_t kRdkafkaQueueBytes = 2 << 20;
+inline constexpr size_t kRdkafkaQueueRecords = 20'000;
 
 // For a consumer that never commits and never moves its position by itself.
 kafka::ClientOptions FetcherOptions();

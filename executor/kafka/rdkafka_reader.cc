@@ -49,12 +49,13 @@ class Subscription {
   Offset position() const { return position_; }
   const absl::Status& trouble() const { return trouble_; }
 
-  // About how much it will queue if left alone, going by the size of its records so far.
+  // How much of its queue it will fill if left alone, going by the size of its records so far. A
+  // small record counts for its share of the queue, since librdkafka adds much to each.
   size_t Backlog() const {
     const int64_t lag = std::max<int64_t>(Lag(consumer_.client.get(), source_, position_), 0);
-    return std::min(
-        static_cast<size_t>(lag) * (1 + bytes_read_ / std::max(records_read_, size_t{1})),
-        kRdkafkaQueueBytes);
+    const size_t each = std::max(bytes_read_ / std::max<size_t>(records_read_, 1),
+                                 kRdkafkaQueueBytes / kRdkafkaQueueRecords);
+    return std::min(static_cast<size_t>(lag) * each, kRdkafkaQueueBytes);
   }
 
   absl::StatusOr<std::span<const Record>> Next(Offset until) {
@@ -80,7 +81,7 @@ class Subscription {
         records_.emplace_back(record);
         if (!headers_.back().empty()) headers_.emplace_back();
         position_ = offset + 1;
-        bytes_read_ += message.key_len + message.len;
+        bytes_read_ += message.key_len + message.len + record.headers.size();
         ++records_read_;
       }
     }
