@@ -98,12 +98,12 @@ def test_a_record_too_large_for_the_output_fails_its_batch(kafka, jobs, tmp_path
 
 def test_archive_keeps_binary_values_and_makes_few_files(kafka, jobs, tmp_path):
     topic, out = kafka.topic(4, retention_ms="-1"), tmp_path / "out"
-    send_awkward(kafka, topic, 2)
     jobs.program = "weir-archive"
-    job = jobs.drain(
-        f"--topics={topic}", f"--output_dir={out}", "--max_rate=200", "--batch_interval=10ms"
-    )
-    assert len(job.batches()) >= 18
+    job = jobs.local(f"--topics={topic}", f"--output_dir={out}")
+    for _ in range(5):
+        send_awkward(kafka, topic, 2)
+        job.await_records(sum(kafka.offsets(topic).values()))
+    job.stop()
     files = [path for path in out.rglob("*") if path.is_file()]
     assert len(files) == 2
 
