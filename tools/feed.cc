@@ -149,8 +149,9 @@ absl::Status Send(rd_kafka_t* client, const std::string& name, const Lines& line
   const int64_t limit = absl::GetFlag(FLAGS_records);
   const absl::Time start = Now();
   std::string line;
-  for (int64_t sent = 0; sent != limit && delivery.ok() && lines(line); ++sent) {
+  for (int64_t sent = 0; sent != limit && delivery.ok(); ++sent) {
     if (rate > 0) absl::SleepFor(start + absl::Seconds(static_cast<double>(sent) / rate) - Now());
+    if (!lines(line)) break;
     while (rd_kafka_produce(topic.get(), RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY, line.data(),
                             line.size(), nullptr, 0, nullptr) != 0) {
       if (rd_kafka_last_error() != RD_KAFKA_RESP_ERR__QUEUE_FULL) {

@@ -1,9 +1,10 @@
 """What a batch costs, and how its size follows the load."""
 
+import math
 import statistics
 import time
-from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from bench.peers import PEERS, SPARKS, start_peer
@@ -34,7 +35,9 @@ def trickle(bench: Bench, topic: str, job: Process, interval: float, seconds: fl
 
 
 def overhead(bench: Bench) -> None:
-    table("A nearly empty batch", "Interval, ms", "A batch, ms", "Ticks with a batch")
+    table(
+        "A nearly empty batch", "Interval, ms", "Running, ms", "From its tick, ms", "Ticks served"
+    )
     medians, seconds = {}, 4 * bench.runs
     cases = [("weir", 10, True), ("weir", 10, False), ("weir", 100, False)]
     for engine, ms, checkpoint in [*cases, ("dstreams", 100, False), ("structured", 250, True)]:
@@ -49,18 +52,22 @@ def overhead(bench: Bench) -> None:
                 job = start_peer(jobs, engine, work="words", topic=topic, interval_ms=ms)
             job.await_batches(1)
             # The first of Weir's cases warms the broker up.
-            trickle(bench, topic, job, ms / 1000, 30 if engine in PEERS else 15 * checkpoint + 1)
+            trickle(bench, topic, job, ms / 1000, 45 if engine in PEERS else 15 * checkpoint + 1)
             batches = trickle(bench, topic, job, ms / 1000, seconds)
-            times = [batch["processing_ms"] for batch in batches if batch["records"]]
+            full = [batch for batch in batches if batch["records"] >= PARTITIONS]
+            assert len(full) > len(batches) / 2, "the records came too slowly"
+            running = [batch["processing_ms"] for batch in full]
+            times = [batch["scheduling_ms"] + batch["processing_ms"] for batch in full]
             ticks = (batches[-1]["time_ms"] - batches[0]["time_ms"]) / ms + 1
             served = len(batches) / ticks
             title = PEERS[engine].title if engine in PEERS else "Weir"
-            row(title + ", with a checkpoint" * checkpoint, ms, spread(times), f"{served:.0%}")
+            title += ", with a checkpoint" * checkpoint
+            row(title, ms, spread(running), spread(times), f"{served:.1%}")
             medians[engine] = statistics.median(times)
             if engine == "weir" and checkpoint:
                 bench.at_least("Share of 10 ms ticks served, with a checkpoint", served, 0.99)
             elif engine == "weir" and ms == 100:
-                bench.at_most("A nearly empty batch, ms", medians[engine], 3)
+                bench.at_most("A nearly empty batch, ms", statistics.median(running), 3)
                 job.await_batches(len(job.batches()) + 30)
                 idle = max(executor.memory_mb() for executor in jobs.processes[1:])
                 bench.at_most("An idle executor, MB", idle, 40)
@@ -81,7 +88,7 @@ def start(bench: Bench) -> None:
                 else:
                     job = start_peer(jobs, engine, work="words", topic=topic, interval_ms=100)
                 began = time.monotonic()
-                wait_for(job.lines, "the first result")
+                wait_for(job.lines, "the first result", pause=0.004)
                 seconds.append(time.monotonic() - began)
         del seconds[0]  # It read the program from disk.
         row(PEERS[engine].title if engine in PEERS else "Weir", spread(seconds))
@@ -91,21 +98,29 @@ def start(bench: Bench) -> None:
         bench.at_least("Start to first result: Spark's time over Weir's", ratio, 10)
 
 
-def disturbance(
-    batches: Sequence[Batch], interval: int, slowed: float, freed: float
-) -> list[float]:
-    """The peak delay, and the times to settle after the sink was slowed and freed, in seconds."""
-    # Weir reports the delay from the latest tick. This is from the first that has had no batch.
-    for before, batch in pairwise(batches):
-        batch["start"] = batch["time_ms"] + batch["scheduling_ms"]
-        batch["delay"] = batch["start"] - before["time_ms"] - interval
-        batch["end"] = batch["start"] + batch["processing_ms"]
-    usual = statistics.median(b["records"] for b in batches[1:] if b["end"] < slowed)
-    during = [b for b in batches[1:] if b["end"] > slowed and b["start"] < freed]
-    late = [b["end"] for b in during if b["delay"] + b["processing_ms"] > 1.5 * interval]
-    full = [b["end"] for b in batches[1:] if b["start"] > freed and b["records"] >= 0.8 * usual]
-    peak = max(b["delay"] for b in batches[1:] if b["end"] > slowed)
-    return [ms / 1000 for ms in (peak, max(late) - slowed, min(full) - freed)]
+def disturb(job: Process, switch: Path, interval: int) -> list[float]:
+    """Slows the sink for 12 s. In seconds: the peak delay, the time to settle, and to recover."""
+    job.await_batches(len(job.batches()) + 5)
+    first, slowed = len(job.batches()), time.time() * 1000
+    usual = statistics.median(batch["records"] for batch in job.batches()[-5:])
+    switch.touch()
+    time.sleep(12)
+    switch.unlink()
+    freed = time.time() * 1000
+
+    def recovered() -> list[Batch]:
+        return [b for b in job.batches() if b["time_ms"] > freed and b["records"] >= 0.8 * usual]
+
+    back = wait_for(recovered, "the rate to recover")[0]
+    delays, settled = [], math.inf
+    for before, batch in pairwise(job.batches()[first - 1 :]):
+        # Weir reports the delay from the latest tick. This is from the first that had no batch.
+        began = batch["time_ms"] + batch["scheduling_ms"]
+        delays.append(began - before["time_ms"] - interval)
+        if began + batch["processing_ms"] < freed:
+            on_time = delays[-1] + batch["processing_ms"] <= 1.5 * interval
+            settled = min(settled, began) if on_time else math.inf
+    return [ms / 1000 for ms in (max(delays), settled - slowed, back["time_ms"] - freed)]
 
 
 def slow_sink(bench: Bench) -> None:
@@ -118,21 +133,13 @@ def slow_sink(bench: Bench) -> None:
                 job = start_weir(jobs, *flags, f"--batch_interval={interval}ms")
             else:
                 job = start_peer(jobs, engine, work="slow_sink", topic=topic, interval_ms=interval)
-            job.await_batches(40 if engine in PEERS else 10)
-            runs = []
-            for _ in range(bench.runs):
-                first, slowed = len(job.batches()) - 6, time.time() * 1000
-                (jobs.folder / "slow").touch()
-                time.sleep(12)
-                (jobs.folder / "slow").unlink()
-                freed = time.time() * 1000
-                time.sleep(7)
-                runs.append(disturbance(job.batches()[first:], interval, slowed, freed))
+            job.await_batches(40 if engine in PEERS else 5)
+            runs = [disturb(job, jobs.folder / "slow", interval) for _ in range(bench.runs)]
         columns = list(zip(*runs, strict=True))
         row(PEERS[engine].title if engine in PEERS else "Weir", *map(spread, columns))
         medians[engine] = [statistics.median(column) for column in columns]
     if len(medians) == 2:
-        for index, what in enumerate(("peak delay", "time to settle")):
+        for index, what in enumerate(("peak delay", "time to settle", "time to recover")):
             ratio = medians["dstreams"][index] / medians["weir"][index]
             bench.at_least(f"A sink that slows: Spark's {what} over Weir's", ratio, 2)
 

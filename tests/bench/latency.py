@@ -20,16 +20,18 @@ CASES = [
     ("dstreams", False, [25, 50, 100]),
     ("structured", False, [0]),
     ("weir", True, [10, 50, 100]),
-    ("flink", True, [25, 50, 100]),
+    ("flink", True, [10, 25, 100]),
 ]
 
 
-def listen(consumer: Consumer, seconds: float) -> list[float]:
+def listen(consumer: Consumer, seconds: float, seen: set[bytes]) -> list[float]:
     """The age of each record that arrives, in milliseconds."""
     ages, until = [], time.monotonic() + seconds
     while time.monotonic() < until:
         if message := consumer.poll(0.1):
             ages.append(time.time() * 1000 - int(SENT_AT.findall(message.value())[0]))
+            assert message.value() not in seen, "a record came twice"
+            seen.add(message.value())
     return ages
 
 
@@ -47,10 +49,13 @@ def measure(bench: Bench, engine: str, exactly_once: bool, interval: int) -> lis
             job = start_peer(
                 jobs, engine, work="mirror", topic=source, output_topic=copy, interval_ms=interval
             )
-        jobs.spawn(kafka.feed_command(source, "--ads", f"--rate={RATE}"))
+        (jobs.folder / "feed").write_text("linger.ms=0")
+        feed = ["--ads", f"--rate={RATE}", f"--kafka_config={jobs.folder}/feed"]
+        jobs.spawn(kafka.feed_command(source, *feed))
+        seen: set[bytes] = set()
         assert consumer.poll(120), job.log()
-        listen(consumer, 30 if engine in PEERS else 8)
-        runs = [listen(consumer, RUN_SECONDS) for _ in range(bench.runs)]
+        listen(consumer, 30 if engine in PEERS else 8, seen)
+        runs = [listen(consumer, RUN_SECONDS, seen) for _ in range(bench.runs)]
     consumer.close()
     return runs
 

@@ -47,13 +47,15 @@ def main() -> None:
         start_kafka(Path(folder, "kafka"), 1, full_jit=True) as kafka,
     ):
         bench = Bench(kafka, Path(folder), options.records, options.runs, engines)
-        for name in options.names or list(BENCHMARKS)[:-1]:
-            BENCHMARKS[name](bench)
+        try:
+            for name in options.names or list(BENCHMARKS)[:-1]:
+                BENCHMARKS[name](bench)
+        finally:
+            table("Measure", "Result", "Target", "")
+            for target in bench.targets:
+                row(*target)
             if options.chart and bench.efficiency:
                 chart.draw(bench.efficiency, options.chart)
-    table("Measure", "Result", "Target", "")
-    for target in bench.targets:
-        row(*target)
 
 
 if __name__ == "__main__":

@@ -89,7 +89,7 @@ def crowd(bench: Bench) -> None:
     table("Executors", "Lanes", "The driver's CPU ms a batch", "A batch, ms", "The driver")
     for count in (10, 100, 1000):
         topic = bench.kafka.topic(count)
-        subprocess.run(bench.kafka.feed_command(topic, f"--records={count * 200}"), check=True)
+        subprocess.run(bench.kafka.feed_command(topic, f"--records={count * 600}"), check=True)
         for lanes in (8, count):
             with bench.jobs("weir-crowd") as jobs:
                 flags = [f"--topics={topic}", f"--checkpoint={jobs.folder}/c", f"--lanes={lanes}"]
@@ -105,6 +105,7 @@ def crowd(bench: Bench) -> None:
                 first, cpu = len(job.batches()), job.cpu_seconds()
                 job.await_batches(first + bench.runs * (20 if count < 1000 else 2))
                 times = [batch["processing_ms"] for batch in job.batches()[first:]]
+                assert job.batches()[-1]["records"], "the backlog ran out"
                 cost = (job.cpu_seconds() - cpu) / len(times) * 1000
                 row(count, lanes, number(cost), spread(times), usage([job]))
 

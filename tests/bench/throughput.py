@@ -51,8 +51,9 @@ class Run:
 
 def await_peak_mb(process: Process) -> float:
     """Waits for its end, and returns the sum of its own and its children's peaks."""
-    peaks = {}
+    peaks, deadline = {}, time.monotonic() + 1200
     while process.running():
+        assert time.monotonic() < deadline, f"it did not end\n{process.log()}"
         with suppress(OSError, IndexError):  # Any of them may just have ended.
             pid = process.popen.pid
             for each in [str(pid), *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]:
@@ -146,6 +147,8 @@ def compare(bench: Bench, work: Work) -> dict[str, list[Run]]:
     # This also warms the broker up.
     expected = run_native(bench, work, "weir").answer
     assert expected and (work.name != "mirror" or expected == contents(bench, topic))
+    if work.name == "keys":
+        assert set(expected.values()) == {3} and expected.total() == work.records
     heading = f"{work.title}, {work.records:,} records"
     table(heading, "K records a CPU-second", "K records a second", "Peak MB")
     results = {}

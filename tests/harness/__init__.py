@@ -12,11 +12,13 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("WEIR_BIN", ROOT / "build" / "bin"))
 
 
-def wait_for(condition: Callable[[], T | None], what: str, timeout: float = 90) -> T:
+def wait_for(
+    condition: Callable[[], T | None], what: str, timeout: float = 90, pause: float = 0.02
+) -> T:
     """Returns the first true value that `condition` gives."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up after {timeout} s waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
