@@ -52,7 +52,9 @@ class Driver {
         checkpoint_(checkpoint),
         monitor_(monitor),
         epoch_(checkpoint != nullptr ? checkpoint->epoch() : Epoch(absl::ToUnixMicros(Now()))),
-        controller_(settings_.batch_interval, settings_.first_batch_records),
+        controller_(
+            settings_.batch_interval, settings_.first_batch_records,
+            std::ranges::any_of(topology.stages(), &Stage::has_lanes) ? topology.lanes() : 1),
         coordinator_(settings_, topology, controller_, std::move(state), epoch_),
         inputs_(job, topology) {}
 

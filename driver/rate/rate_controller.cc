@@ -11,8 +11,10 @@ bool FarApart(double a, double b) { return std::max(a, b) >= 1.5 * std::min(a, b
 
 }  // namespace
 
-RateController::RateController(absl::Duration interval, int64_t first_batch_records)
+RateController::RateController(absl::Duration interval, int64_t first_batch_records,
+                               int64_t sink_lanes)
     : interval_(interval),
+      sink_lanes_(static_cast<double>(sink_lanes)),
       estimator_({.batch_interval_ms = absl::ToDoubleMilliseconds(interval)}),
       allowance_(first_batch_records) {}
 
@@ -46,7 +48,7 @@ void RateController::OnBatchCompleted(const BatchReport& report) {
 
 // Draws a line through two batches of different sizes, and reads off the time of an empty one.
 void RateController::EstimateFixedCost(const Sample& sample) {
-  if (sample.offsets <= 1) {
+  if (sample.offsets <= sink_lanes_) {
     fixed_cost_ = sample.time;
     anchor_ = sample;
   } else if (anchor_ && FarApart(anchor_->offsets, sample.offsets)) {

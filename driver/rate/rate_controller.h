@@ -17,7 +17,9 @@ namespace weir::driver {
 // nothing. So this also estimates that fixed cost, and aims at twice it if that is longer.
 class RateController {
  public:
-  RateController(absl::Duration interval, int64_t first_batch_records);
+  // A sink's lane commits only if it gets a row, so the fixed cost goes on growing until a batch
+  // has a record for each of `sink_lanes`.
+  RateController(absl::Duration interval, int64_t first_batch_records, int64_t sink_lanes = 1);
 
   void OnBatchCompleted(const BatchReport& report);
 
@@ -36,6 +38,7 @@ class RateController {
   void EstimateFixedCost(const Sample& sample);
 
   const absl::Duration interval_;
+  const double sink_lanes_;
   PidEstimator estimator_;
   int64_t allowance_;
   absl::Duration fixed_cost_;

@@ -102,6 +102,24 @@ TEST(RateController, DoesNotStarveWhenTheFixedCostExceedsTheInterval) {
   model.ExpectSteady(78, 105);
 }
 
+TEST(RateController, DoesNotStarveWhenEachLaneOfASinkHasAFixedCost) {
+  const auto records_a_batch = [](int64_t known_lanes) {
+    RateController controller(Milliseconds(10), 1, known_lanes);
+    BatchReport report{.time = absl::UnixEpoch()};
+    for (int i = 0; i < 40; ++i) {
+      const int64_t records = controller.allowance();
+      report.time += report.processing_time;
+      report.processing_time =
+          Milliseconds(8) * std::min<int64_t>(records, 8) + Microseconds(10) * records;
+      report.inputs = {{.range = {{}, Offset(0), Offset(records)}}};
+      controller.OnBatchCompleted(report);
+    }
+    return controller.allowance();
+  };
+  EXPECT_LT(records_a_batch(1), 8);
+  EXPECT_GT(records_a_batch(8), 3000);
+}
+
 TEST(RateController, WorksBelowAMillisecond) {
   Model model{
       .interval = Milliseconds(1), .fixed = Microseconds(100), .each = absl::Nanoseconds(20)};
