@@ -40,7 +40,7 @@ def overhead(bench: Bench) -> None:
     )
     medians, seconds = {}, 4 * bench.runs
     cases = [("weir", 10, True), ("weir", 10, False), ("weir", 100, False)]
-    for engine, ms, checkpoint in [*cases, ("dstreams", 100, False), ("structured", 250, True)]:
+    for engine, ms, checkpoint in [*cases, ("dstreams", 200, False), ("structured", 250, True)]:
         if engine not in bench.engines:
             continue
         topic = bench.kafka.topic(PARTITIONS)
@@ -100,7 +100,12 @@ def start(bench: Bench) -> None:
 
 def disturb(job: Process, switch: Path, interval: int) -> list[float]:
     """Slows the sink for 12 s. In seconds: the peak delay, the time to settle, and to recover."""
-    job.await_batches(len(job.batches()) + 5)
+
+    def steady() -> bool:
+        sizes = [b["records"] for b in job.batches()[-5:] if b["scheduling_ms"] < interval / 4]
+        return len(sizes) == 5 and min(sizes) > 0.9 * max(sizes)
+
+    wait_for(steady, "a steady rate")
     first, slowed = len(job.batches()), time.time() * 1000
     usual = statistics.median(batch["records"] for batch in job.batches()[-5:])
     switch.touch()

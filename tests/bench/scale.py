@@ -86,28 +86,27 @@ def partitions(bench: Bench) -> None:
 
 
 def crowd(bench: Bench) -> None:
-    table("Executors", "Lanes", "The driver's CPU ms a batch", "A batch, ms", "The driver")
+    table("Executors", "The driver's CPU ms a batch", "A batch, ms", "The driver")
     for count in (10, 100, 1000):
         topic = bench.kafka.topic(count)
         subprocess.run(bench.kafka.feed_command(topic, f"--records={count * 600}"), check=True)
-        for lanes in (8, count):
-            with bench.jobs("weir-crowd") as jobs:
-                flags = [f"--topics={topic}", f"--checkpoint={jobs.folder}/c", f"--lanes={lanes}"]
-                flags += [
-                    "--max_rate_per_partition=10",
-                    "--nobackpressure",
-                    "--executor_timeout=1m",
-                ]
-                job = jobs.driver(*flags, f"--min_executors={count}")
-                job.await_log("listening for executors")
-                jobs.start("crowd", jobs.address, str(count))
-                job.await_batches(2)
-                first, cpu = len(job.batches()), job.cpu_seconds()
-                job.await_batches(first + bench.runs * (20 if count < 1000 else 2))
-                times = [batch["processing_ms"] for batch in job.batches()[first:]]
-                assert job.batches()[-1]["records"], "the backlog ran out"
-                cost = (job.cpu_seconds() - cpu) / len(times) * 1000
-                row(count, lanes, number(cost), spread(times), usage([job]))
+        with bench.jobs("weir-crowd") as jobs:
+            flags = [f"--topics={topic}", f"--checkpoint={jobs.folder}/c"]
+            flags += [
+                "--max_rate_per_partition=10",
+                "--nobackpressure",
+                "--executor_timeout=1m",
+            ]
+            job = jobs.driver(*flags, f"--min_executors={count}")
+            job.await_log("listening for executors")
+            jobs.start("crowd", jobs.address, str(count))
+            job.await_batches(2)
+            first, cpu = len(job.batches()), job.cpu_seconds()
+            job.await_batches(first + bench.runs * (20 if count < 1000 else 2))
+            times = [batch["processing_ms"] for batch in job.batches()[first:]]
+            assert job.batches()[-1]["records"], "the backlog ran out"
+            cost = (job.cpu_seconds() - cpu) / len(times) * 1000
+            row(count, number(cost), spread(times), usage([job]))
 
 
 def soak(bench: Bench) -> None:
