@@ -43,8 +43,9 @@ final class Peer {
 
   static Map<String, String> producerSettings() {
     boolean drains = RECORDS > 0;
-    return new HashMap<>(Map.of("bootstrap.servers", BROKERS, "linger.ms", drains ? "20" : "5",
-        "batch.size", drains ? "524288" : "16384", "send.buffer.bytes", "-1", "retry.backoff.ms", "5"));
+    return new HashMap<>(
+        Map.of("bootstrap.servers", BROKERS, "linger.ms", drains ? "20" : "5", "batch.size",
+            drains ? "524288" : "16384", "send.buffer.bytes", "-1", "retry.backoff.ms", "5"));
   }
 
   static String outputTopic() {
