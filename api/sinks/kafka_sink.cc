@@ -214,7 +214,12 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
                    "topic {} lacks a partition that a row asks for; add partitions to it",
                    options_.topic);
     }
-    return code == 0 ? absl::OkStatus() : kafka::KafkaError(code, "topic " + options_.topic);
+    if (code == 0) return absl::OkStatus();
+    // After a fatal error, such as being fenced, records only say that they were purged.
+    std::array<char, 512> cause{};
+    const bool fatal = rd_kafka_fatal_error(client_.get(), cause.data(), cause.size()) != 0;
+    return kafka::KafkaError(
+        code, fmt::format("topic {}{}{}", options_.topic, fatal ? ": " : "", cause.data()));
   }
 
   // A record that failed says more than the transaction that failed with it.
