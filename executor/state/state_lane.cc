@@ -1,21 +1,25 @@
 #include "executor/state/state_lane.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <ranges>
 
+#include "absl/hash/hash.h"
 #include "common/hash.h"
 
 namespace weir::executor {
 namespace {
 
 // A cell's share of its group's table, and of the timers if it has one.
-constexpr int64_t kTableBytes = 16;
+constexpr int64_t kTableBytes = 22;
 constexpr int64_t kTimerBytes = 24;
 
 int64_t BytesOf(const Cell& cell, bool has_timer) {
   return cell.footprint() + kTableBytes + (has_timer ? kTimerBytes : 0);
 }
+
+uint32_t HashOf(const CellId& id) { return static_cast<uint32_t>(absl::Hash<CellId>()(id)); }
 
 void MoveAll(std::vector<Cell::Ptr>& from, std::vector<Cell::Ptr>& to) {
   std::ranges::move(from, std::back_inserter(to));
@@ -37,7 +41,7 @@ StateLane::StateLane(uint32_t first_group, uint32_t end_group, bool saved)
 
 StateLane::~StateLane() {
   for (const Group& group : groups_) {
-    for (Cell* cell : group) limbo_->cells.emplace_back(cell);
+    for (const Entry& entry : group) limbo_->cells.push_back(Cell::Ptr(entry.cell));
   }
   MoveAll(retired_, limbo_->cells);
   MoveAll(erasures_, limbo_->cells);
@@ -49,28 +53,43 @@ bool StateLane::Owns(std::string_view key) const {
 
 std::optional<StateCell> StateLane::Get(std::string_view key, int64_t slot) const {
   const Group& group = groups_.at(GroupOfKey(key) - first_group_);
-  const auto found = group.find(CellId(key, slot));
+  const CellId id(key, slot);
+  const auto found = group.find(Probe{HashOf(id), &id});
   if (found == group.end()) return std::nullopt;
-  return (*found)->Parse().cell;
+  return found->cell->Parse().cell;
+}
+
+void StateLane::Prefetch(std::span<const std::string_view> keys, int64_t slot) const {
+  std::array<std::pair<const Group*, Probe>, 32> wanted;
+  const size_t count = std::min(keys.size(), wanted.size());
+  for (size_t i = 0; i < count; ++i) {
+    wanted[i] = {&groups_.at(GroupOfKey(keys[i]) - first_group_), {HashOf({keys[i], slot})}};
+    wanted[i].first->prefetch(wanted[i].second);
+  }
+  for (const auto& [group, probe] : std::span(wanted).first(count)) {
+    if (const auto found = group->find(probe); found != group->end())
+      __builtin_prefetch(found->cell);
+  }
 }
 
 // Takes the cell unless it is a removal, and returns the one that it replaces.
 Cell::Ptr StateLane::Install(Cell::Ptr& cell, const CellRecord& record) {
   Group& group = groups_.at(GroupOfKey(record.cell.key) - first_group_);
   Cell::Ptr old;
-  if (const auto found = group.find(CellId(record.cell.key, record.cell.slot));
-      found != group.end()) {
-    old.reset(*found);
+  const CellId id(record.cell.key, record.cell.slot);
+  const uint32_t hash = HashOf(id);
+  if (const auto found = group.find(Probe{hash, &id}); found != group.end()) {
+    old.reset(found->cell);
     const std::optional<int64_t> due = old->Parse().cell.due;
     if (due) timers_.erase({*due, old.get()});
     Count(-BytesOf(*old, due.has_value()));
     if (record.erased) {
       group.erase(found);
     } else {
-      const_cast<Cell*&>(*found) = cell.get();  // It has the same id, and so the same place.
+      found->cell = cell.get();
     }
   } else if (!record.erased) {
-    group.insert(cell.get());
+    group.insert({cell.get(), hash});
   }
   if (record.erased) return old;
   Count(BytesOf(*cell, record.cell.due.has_value()));
@@ -121,7 +140,7 @@ StateLane::Capture StateLane::TakeCapture(bool whole) {
   std::vector<const Cell*> cells = std::exchange(changes_, {});
   if (whole) {
     cells.clear();
-    for (const Group& group : groups_) cells.insert(cells.end(), group.begin(), group.end());
+    for (const Entry& entry : groups_ | std::views::join) cells.push_back(+entry.cell);
   }
   MoveAll(erasures_, retired_);
   ++limbo_->captures;
@@ -130,10 +149,9 @@ StateLane::Capture StateLane::TakeCapture(bool whole) {
 
 void StateLane::ForEach(std::optional<int64_t> slot, const Visitor& visit) const {
   std::vector<const Cell*> cells;
-  for (const Group& group : groups_) {
-    for (const Cell* cell : group) {
-      if (!slot || cell->id().second == *slot) cells.push_back(cell);
-    }
+  for (const Entry& entry : groups_ | std::views::join) {
+    const Cell* cell = entry.cell;
+    if (!slot || cell->id().second == *slot) cells.push_back(cell);
   }
   std::ranges::sort(cells, std::less(), &Cell::id);
   for (const Cell* cell : cells) visit(cell->Parse().cell);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,7 +13,6 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/hash/hash.h"
 #include "executor/state/cell.h"
 #include "weir/ids.h"
 #include "weir/internal/state_table.h"
@@ -53,21 +53,32 @@ class StateLane final : public internal::StateTable {
   std::optional<StateCell> Get(std::string_view key, int64_t slot) const override;
   void Put(const StateCell& cell) override { Change({cell}); }
   void Erase(std::string_view key, int64_t slot) override { Change({{key, slot}, true}); }
+  void Prefetch(std::span<const std::string_view> keys, int64_t slot) const override;
   void ForEach(std::optional<int64_t> slot, const Visitor& visit) const override;
   void ForEachDue(int64_t time, const Visitor& visit) const override;
   bool Owns(std::string_view key) const override;
   bool is_new() const override { return is_new_; }
 
  private:
+  // With its hash beside it, a cell need not be visited to grow a table or to be prefetched.
+  struct [[gnu::packed]] Entry {
+    mutable Cell* cell;  // May be replaced by one with the same id.
+    uint32_t hash;
+  };
+  struct Probe {
+    uint32_t hash = 0;
+    const CellId* id = nullptr;  // If null, any cell with the hash matches.
+  };
   struct ById {
     using is_transparent = void;
-    static CellId Of(const CellId& id) { return id; }
-    static CellId Of(const Cell* cell) { return cell->id(); }
-    size_t operator()(const auto& a) const { return absl::Hash<CellId>()(Of(a)); }
-    bool operator()(const auto& a, const auto& b) const { return Of(a) == Of(b); }
+    size_t operator()(const auto& a) const { return a.hash * size_t{0x9E3779B97F4A7C15}; }
+    bool operator()(const Entry& a, const Probe& b) const {
+      return a.hash == b.hash && (b.id == nullptr || a.cell->id() == *b.id);
+    }
+    bool operator()(const Entry& a, const Entry& b) const { return a.cell == b.cell; }
   };
   // One for each key group, so that growing never rehashes much at once. It owns its cells.
-  using Group = absl::flat_hash_set<Cell*, ById, ById>;
+  using Group = absl::flat_hash_set<Entry, ById, ById>;
   using Retired = std::vector<Cell::Ptr>;
 
   struct Step {

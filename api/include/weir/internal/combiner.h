@@ -1,9 +1,11 @@
 #ifndef WEIR_INTERNAL_COMBINER_H_
 #define WEIR_INTERNAL_COMBINER_H_
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -23,7 +25,7 @@ class Combiner {
   // Whether a writer should pass on what it has, to bound its memory.
   bool full() const { return keys_.size() >= 1 << 20; }
 
-  void Add(std::string_view key, const V& value) {
+  [[gnu::always_inline]] void Add(std::string_view key, const V& value) {
     if constexpr (kDefers) {
       if (KeyTag::IsShort(key)) [[likely]] {
         const size_t place = waiting_++;
@@ -32,15 +34,26 @@ class Combiner {
         if (place + 1 == kGroup) CatchUp();
         return;
       }
-      if (waiting_ > 0) CatchUp();
     }
-    Merge(keys_.Intern(key), value);
+    AddAtOnce(key, value);
   }
 
   template <typename Visit>
   void Drain(const Visit& visit) {
+    Drain([](std::span<const std::string_view> /*keys*/) {}, visit);
+  }
+
+  // `prepare` is told the next few keys before they are visited.
+  template <typename Prepare, typename Visit>
+  void Drain(const Prepare& prepare, const Visit& visit) {
     if constexpr (kDefers) CatchUp();
-    for (size_t i = 0; i < totals_.size(); ++i) visit(keys_.key(i), std::move(totals_[i].value));
+    std::array<std::string_view, 32> keys;
+    for (size_t first = 0; first < totals_.size(); first += keys.size()) {
+      const size_t count = std::min(keys.size(), totals_.size() - first);
+      for (size_t i = 0; i < count; ++i) keys[i] = keys_.key(first + i);
+      prepare(std::span(keys).first(count));
+      for (size_t i = 0; i < count; ++i) visit(keys[i], std::move(totals_[first + i].value));
+    }
     keys_ = KeyIndex();
     totals_.clear();
   }
@@ -63,6 +76,13 @@ class Combiner {
       V& total = totals_[number].value;
       OrFailTask([&] { total = fn_(std::move(total), value); });
     }
+  }
+
+  [[gnu::noinline]] void AddAtOnce(std::string_view key, const V& value) {
+    if constexpr (kDefers) {
+      if (waiting_ > 0) CatchUp();
+    }
+    Merge(keys_.Intern(key), value);
   }
 
   [[gnu::noinline]] void CatchUp() {

@@ -32,7 +32,8 @@ class RunningReducer final
   void Add(const std::pair<std::string_view, V>& row) { combiner_.Add(row.first, row.second); }
 
   void EndPartition(const PartitionContext& /*partition*/) override {
-    combiner_.Drain([this](std::string_view key, const V& part) {
+    const auto prefetch = [this](const auto& keys) { state_.table().Prefetch(keys, 0); };
+    combiner_.Drain(prefetch, [this](std::string_view key, const V& part) {
       out_.Emit({KeyFromBytes<K>(key), state_.Merge({key}, part, fn_)});
     });
   }

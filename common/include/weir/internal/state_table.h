@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
 
 namespace weir::internal {
@@ -27,6 +28,9 @@ class StateTable {
   virtual std::optional<StateCell> Get(std::string_view key, int64_t slot) const = 0;
   virtual void Put(const StateCell& cell) = 0;
   virtual void Erase(std::string_view key, int64_t slot) = 0;
+
+  // Says that these few cells are wanted next, so that their waits for memory can overlap.
+  virtual void Prefetch(std::span<const std::string_view> keys, int64_t slot) const = 0;
 
   // Visits all cells, or those of one slot, in order of key and slot.
   virtual void ForEach(std::optional<int64_t> slot, const Visitor& visit) const = 0;
