@@ -33,6 +33,8 @@ KafkaRow::KafkaRow(const KafkaMessage& message)
 namespace {
 
 constexpr int kTimeoutMs = 10'000;
+// A delivered record's memory is freed only when its report is served.
+constexpr uint64_t kRowsBetweenPolls = 1024;
 
 using TxnError = std::unique_ptr<rd_kafka_error_t, kafka::Destroyer<rd_kafka_error_destroy>>;
 using Headers = std::unique_ptr<rd_kafka_headers_t, kafka::Destroyer<rd_kafka_headers_destroy>>;
@@ -73,7 +75,8 @@ kafka::ClientOptions ProducerOptions() {
                        // A transaction that follows another at once is often told to try again.
                        {"retry.backoff.ms", "5"}},
           .required = {{"enable.idempotence", "true"},
-                       {"delivery.report.only.error", "true"},
+                       // Without a report to wake it, a flush sleeps in steps of 10 ms.
+                       {"delivery.report.only.error", "false"},
                        {"sticky.partitioning.linger.ms", "0"}}};
 }
 
@@ -171,6 +174,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
       WEIR_RETURN_IF_ERROR(Explain(delivery_error_));
     }
     full_when_empty_ = false;
+    if (++rows_ % kRowsBetweenPolls == 0) rd_kafka_poll(client_.get(), 0);
     std::ignore = headers.release();  // The message owns them now.
     return absl::OkStatus();
   }
@@ -241,6 +245,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
   kafka::TopicHandle topic_;
   std::optional<StoredBatch> stored_;
   uintptr_t spread_ = 0;
+  uint64_t rows_ = 0;
   bool in_transaction_ = false;
   bool full_when_empty_ = false;
 };
