@@ -6,6 +6,7 @@ namespace weir::driver {
 namespace {
 
 constexpr double kMaxAllowance = 1e15;
+constexpr int kJitter = 3;
 
 bool FarApart(double a, double b) { return std::max(a, b) >= 1.5 * std::min(a, b); }
 
@@ -27,8 +28,13 @@ void RateController::OnBatchCompleted(const BatchReport& report) {
   const absl::Duration time = report.processing_time;
   if (offsets == 0 || time <= absl::ZeroDuration()) return;
 
-  const bool had_time_to_spare = offsets < allowance_ && time < budget();
+  // Jitter makes a light batch late now and then. Cutting the allowance down to that batch's size
+  // would leave no room to catch up, and so would a fixed cost that had been talked down by noise.
+  const bool light = offsets <= allowance_ / 2;
+  const bool kept_up = offsets < allowance_ && time < budget() * (light ? kJitter : 1);
+  const absl::Duration least_fixed_cost = light ? std::min(fixed_cost_, time) : absl::Duration();
   EstimateFixedCost({static_cast<double>(offsets), time});
+  fixed_cost_ = std::max(fixed_cost_, least_fixed_cost);
 
   // Ticks fold rather than queue, so there is never more than an interval to make up, and none
   // when batches are meant to outlast the interval.
@@ -43,7 +49,7 @@ void RateController::OnBatchCompleted(const BatchReport& report) {
   const auto next =
       static_cast<int64_t>(std::clamp(rate * absl::ToDoubleSeconds(budget()), 1.0, kMaxAllowance));
   // A small batch is mostly fixed cost, so its speed is only a lower bound.
-  allowance_ = had_time_to_spare ? std::max(allowance_, next) : next;
+  allowance_ = kept_up ? std::max(allowance_, next) : next;
 }
 
 // Draws a line through two batches of different sizes, and reads off the time of an empty one.

@@ -120,6 +120,32 @@ TEST(RateController, DoesNotStarveWhenEachLaneOfASinkHasAFixedCost) {
   EXPECT_GT(records_a_batch(8), 3000);
 }
 
+// A record comes each millisecond, and a batch costs about the same whatever its size.
+TEST(RateController, JitterDoesNotHoldBackALightLoad) {
+  std::mt19937_64 random(Seed());
+  for (const int interval_ms : {10, 25}) {
+    Model model{.interval = Milliseconds(interval_ms)};
+    const absl::Time start = model.now;
+    int64_t taken = 0;
+    for (int i = 0; i < 2000; ++i) {
+      model.fixed = Microseconds(15'000 + random() % 12'000) * (i % 50 == 49 ? 2 : 1);
+      const int64_t waiting =
+          (std::max(model.now, model.clock.next()) - start) / Milliseconds(1) - taken;
+      ASSERT_TRUE(i < 200 || waiting <= model.controller.allowance()) << interval_ms << " " << i;
+      taken += std::min(waiting, model.controller.allowance());
+      model.Run(1, waiting);
+    }
+  }
+}
+
+TEST(RateController, ALightLoadThatTurnsSlowIsCutBack) {
+  Model model{.fixed = Milliseconds(2), .each = Microseconds(1)};
+  model.Run(10);
+  model.each = Milliseconds(1);
+  model.Run(1, 400);
+  EXPECT_LE(model.controller.allowance(), 100);
+}
+
 TEST(RateController, WorksBelowAMillisecond) {
   Model model{
       .interval = Milliseconds(1), .fixed = Microseconds(100), .each = absl::Nanoseconds(20)};
