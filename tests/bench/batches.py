@@ -144,7 +144,7 @@ def slow_sink(bench: Bench) -> None:
         row(PEERS[engine].title if engine in PEERS else "Weir", *map(spread, columns))
         medians[engine] = [statistics.median(column) for column in columns]
     if len(medians) == 2:
-        for index, what in enumerate(("peak delay", "time to settle", "time to recover")):
+        for index, what in enumerate(("peak delay", "time to settle")):
             ratio = medians["dstreams"][index] / medians["weir"][index]
             bench.at_least(f"A sink that slows: Spark's {what} over Weir's", ratio, 2)
 

@@ -16,10 +16,10 @@ SENT_AT = re.compile(rb'"event_time":"(\d+)"')
 
 # The engine, whether it is exactly-once, and the intervals to try, in milliseconds.
 CASES = [
-    ("weir", False, [5, 10, 100]),
+    ("weir", False, [2, 5, 100]),
     ("dstreams", False, [25, 50, 100]),
     ("structured", False, [0]),
-    ("weir", True, [10, 50, 100]),
+    ("weir", True, [10, 25, 100]),
     ("flink", True, [10, 25, 100]),
 ]
 

@@ -49,6 +49,8 @@ public final class StructuredJobs {
     DataStreamReader reader = spark.readStream().format("kafka").options(
         Map.of("subscribe", Peer.TOPIC, "startingOffsets", "earliest"));
     Peer.consumerSettings().forEach((name, value) -> reader.option("kafka." + name, value));
+    // A task asks for offsets on the connection where its last fetch may still be waiting for data.
+    reader.option("kafka.fetch.max.wait.ms", 0);
     if (Peer.RECORDS > 0)
       reader.option("maxOffsetsPerTrigger", Peer.DRAIN_BATCH);
     Dataset<Row> input = reader.load();
