@@ -34,7 +34,8 @@ namespace {
 
 constexpr int kTimeoutMs = 10'000;
 // A delivered record's memory is freed only when its report is served.
-constexpr uint64_t kRowsBetweenPolls = 1024;
+constexpr size_t kBytesBetweenPolls = 256 << 10;
+constexpr size_t kMessageBytes = 200;  // About what librdkafka adds to a record.
 
 using TxnError = std::unique_ptr<rd_kafka_error_t, kafka::Destroyer<rd_kafka_error_destroy>>;
 using Headers = std::unique_ptr<rd_kafka_headers_t, kafka::Destroyer<rd_kafka_headers_destroy>>;
@@ -167,15 +168,17 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
         }
         return Explain(delivery_error_ != 0 ? delivery_error_ : code);
       }
-      if (rd_kafka_outq_len(client_.get()) == 0 && std::exchange(full_when_empty_, true)) {
+      if (rd_kafka_outq_len(client_.get()) == 0)
         return Explain(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
-      }
       rd_kafka_poll(client_.get(), 1);
       WEIR_RETURN_IF_ERROR(Explain(delivery_error_));
     }
-    full_when_empty_ = false;
-    if (++rows_ % kRowsBetweenPolls == 0) rd_kafka_poll(client_.get(), 0);
     std::ignore = headers.release();  // The message owns them now.
+    unpolled_bytes_ += kMessageBytes + row.key.value_or("").size() + row.value.value_or("").size();
+    if (unpolled_bytes_ >= kBytesBetweenPolls) {
+      unpolled_bytes_ = 0;
+      rd_kafka_poll(client_.get(), 0);
+    }
     return absl::OkStatus();
   }
 
@@ -245,9 +248,8 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
   kafka::TopicHandle topic_;
   std::optional<StoredBatch> stored_;
   uintptr_t spread_ = 0;
-  uint64_t rows_ = 0;
+  size_t unpolled_bytes_ = 0;
   bool in_transaction_ = false;
-  bool full_when_empty_ = false;
 };
 
 class KafkaTopicSink final : public Sink<KafkaRow> {
