@@ -41,6 +41,12 @@ void LogBatch(const BatchReport& report) {
           report.bad_records == 0 ? "" : fmt::format("; {} were bad", report.bad_records));
 }
 
+int64_t SinkLanes(const Topology& topology) {
+  int64_t lanes = 0;
+  for (const Stage& stage : topology.stages()) lanes += stage.has_lanes() ? stage.width : 0;
+  return std::max<int64_t>(lanes, 1);
+}
+
 class Driver {
  public:
   Driver(const JobDefinition& job, const DriverOptions& options, const Topology& topology,
@@ -52,9 +58,7 @@ class Driver {
         checkpoint_(checkpoint),
         monitor_(monitor),
         epoch_(checkpoint != nullptr ? checkpoint->epoch() : Epoch(absl::ToUnixMicros(Now()))),
-        controller_(
-            settings_.batch_interval, settings_.first_batch_records,
-            std::ranges::any_of(topology.stages(), &Stage::has_lanes) ? topology.lanes() : 1),
+        controller_(settings_.batch_interval, settings_.first_batch_records, SinkLanes(topology)),
         coordinator_(settings_, topology, controller_, std::move(state), epoch_),
         inputs_(job, topology) {}
 

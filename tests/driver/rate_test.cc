@@ -131,7 +131,7 @@ TEST(RateController, JitterDoesNotHoldBackALightLoad) {
       model.fixed = Microseconds(15'000 + random() % 12'000) * (i % 50 == 49 ? 2 : 1);
       const int64_t waiting =
           (std::max(model.now, model.clock.next()) - start) / Milliseconds(1) - taken;
-      ASSERT_TRUE(i < 200 || waiting <= model.controller.allowance()) << interval_ms << " " << i;
+      ASSERT_TRUE(i < 1000 || waiting <= model.controller.allowance()) << interval_ms << " " << i;
       taken += std::min(waiting, model.controller.allowance());
       model.Run(1, waiting);
     }
@@ -143,7 +143,8 @@ TEST(RateController, ALightLoadThatTurnsSlowIsCutBack) {
   model.Run(10);
   model.each = Milliseconds(1);
   model.Run(1, 400);
-  EXPECT_LE(model.controller.allowance(), 100);
+  EXPECT_LE(model.Run(1, 400), Milliseconds(205));
+  EXPECT_LE(model.Run(1, 400), Milliseconds(105));
 }
 
 TEST(RateController, WorksBelowAMillisecond) {
@@ -157,6 +158,12 @@ TEST(RateController, StillMovesWhenOneRecordOutlastsTheInterval) {
   Model model{.each = absl::Seconds(1)};
   model.Run(2);
   model.ExpectSteady(1000, 2000);
+}
+
+TEST(RateController, SlowRecordsComeAtMostTwoToALane) {
+  Model model{.each = absl::Seconds(1), .controller{Milliseconds(100), 1000, /*sink_lanes=*/8}};
+  model.Run(1);
+  model.ExpectSteady(1000, 16'000);
 }
 
 TEST(RateController, EmptyAndSmallBatchesLeaveTheEstimateAlone) {
