@@ -64,9 +64,11 @@ build() {
 
 # run_harness FILE ARGUMENT...: builds all, and becomes that Python program in tests/.
 run_harness() {
-  need_test_toolchain
   need_python
-  build release all
+  if [[ ${2:-} != @(-h|--help) ]]; then
+    need_test_toolchain
+    build release all
+  fi
   PYTHONPATH=$root/tests exec "$venv/bin/python" -u "$root/tests/$1" "${@:2}"
 }
 

@@ -57,7 +57,7 @@ class Job {
 
 // Runs the program in the role that its command line names, and returns the exit status: 0 when
 // done or stopped cleanly, 1 on failure, 2 on bad usage. Call it once, from main(), before starting
-// any thread; it takes over SIGINT, SIGTERM and SIGPIPE.
+// any thread; it takes over SIGINT, SIGTERM, SIGPIPE and SIGXFSZ.
 //
 // Every process calls `build` once, and it must build the same graph in each. Flags that the
 // program defines with ABSL_FLAG are set by then, on executors to the driver's values. It can throw
