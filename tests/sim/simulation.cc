@@ -118,7 +118,8 @@ class Simulation {
     const int64_t kind = world_.Below(12);
     if (kind == 0) leader.dead = true;
     if (kind == 1) CutPower();
-    if (kind == 2) leader.frozen_until = thaw;
+    // An earlier thaw would let later events overtake those that are waiting.
+    if (kind == 2) leader.frozen_until = std::max(leader.frozen_until, thaw);
     if (kind == 3) Tell(leader, [](driver::Coordinator& it) { it.OnStop(); });
     if (kind < 4 || leader.sessions.empty()) return;
 
