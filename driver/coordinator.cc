@@ -7,6 +7,12 @@
 #include "driver/input/watermark.h"
 
 namespace weir::driver {
+namespace {
+
+// Several times what opening a lane takes. Past it, a task that is shut out is simply tried again.
+constexpr absl::Duration kReleaseLimit = absl::Seconds(3);
+
+}  // namespace
 
 Coordinator::Coordinator(const Settings& settings, const Topology& topology,
                          const RateController& controller, JobState state, Epoch epoch)
@@ -33,7 +39,7 @@ std::optional<Command> Coordinator::Next(absl::Time now) {
 absl::Time Coordinator::wake_time() const {
   absl::Time wake = absl::InfiniteFuture();
   if (phase_ == Phase::kIdle && !stopping_ && !keeper_.HoldsBatches(leaving_)) wake = clock_.next();
-  if (run_ && !scheduler_.executors.empty()) wake = run_->wake_time();
+  if (run_ && !scheduler_.executors.empty()) wake = release_deadline_.value_or(run_->wake_time());
   return std::min(wake, reception_.wake_time());
 }
 
@@ -180,6 +186,7 @@ void Coordinator::Run(absl::Time now) {
       if (closing) LogWarning("no executor is left to close the outputs; the next run will");
       return Exit(absl::OkStatus());
     }
+    if (AwaitsReleases(now)) return;
     if (!closing) keeper_.Settle(leaving_);
     for (auto& [executor, launch] : run.Launch(now)) {
       proto::ToExecutor message;
@@ -212,11 +219,22 @@ void Coordinator::FinishRun(absl::Time now) {
   Append(std::move(entry));
 }
 
+// Kafka favours the writer that opens last, whatever its token. An abandoned run's openings must
+// therefore end before the next run's begin, or they would shut those out.
+bool Coordinator::AwaitsReleases(absl::Time now) {
+  if (!release_deadline_) release_deadline_ = now + kReleaseLimit;
+  if (!releasing_.empty() && now < *release_deadline_) return true;
+  releasing_.clear();
+  release_deadline_.reset();
+  return false;
+}
+
 // Also to those that ran none of the batch, which may hold lanes that have moved.
 void Coordinator::Release() {
   for (const auto& [executor, ready] : scheduler_.executors) {
     proto::ToExecutor message;
     *message.mutable_release() = keeper_.ReleaseFor(executor);
+    message.mutable_release()->set_confirm(releasing_.contains(executor));
     Send(executor, std::move(message));
   }
 }
@@ -229,6 +247,7 @@ void Coordinator::OnMessage(ExecutorId id, const proto::ToDriver& message, absl:
   if (message.has_block()) reception_.OnBlock(id, message.block(), now);
   if (message.has_saved()) keeper_.OnSaved(message.saved());
   if (message.has_ended()) reception_.OnEnded(message.ended(), now);
+  if (message.released()) releasing_.erase(id);
   if (message.has_leaving()) {
     leaving_.insert(id);
     reception_.OnChange();
@@ -247,11 +266,13 @@ void Coordinator::OnExecutorLost(ExecutorId id) {
   reception_.OnExecutorLost(id);
   scheduler_.executors.erase(id);
   leaving_.erase(id);
+  releasing_.erase(id);
   if (keeper_.OnExecutorLost(id) && phase_ != Phase::kExited) StartOver();
 }
 
 // All lanes have gone back to the snapshot, and whatever was running starts again from there.
 void Coordinator::StartOver() {
+  for (const auto& [executor, ready] : scheduler_.executors) releasing_.insert(executor);
   Release();
   scheduler_.placement.ReopenLanes();
   if (run_) StartRun();

@@ -111,6 +111,7 @@ class Coordinator {
   void StartOver();
   void Run(absl::Time now);
   void FinishRun(absl::Time now);
+  bool AwaitsReleases(absl::Time now);
   void Release();
   void Append(proto::LogEntry entry);
   void Send(ExecutorId executor, proto::ToExecutor message);
@@ -132,6 +133,8 @@ class Coordinator {
   std::optional<BatchRun> run_;
   std::optional<command::Publish> finished_;
   std::set<ExecutorId> leaving_;
+  std::set<ExecutorId> releasing_;  // Those yet to confirm that they have left an abandoned run.
+  std::optional<absl::Time> release_deadline_;
   std::optional<int64_t> first_tick_ms_;
   bool had_enough_executors_ = false;
   bool stopping_ = false;  // Also once --drain is done.

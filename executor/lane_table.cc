@@ -16,10 +16,38 @@ absl::StatusOr<bool> LaneNeeds(const Batch& batch, std::optional<StoredBatch> st
                stored->id, batch.id);
 }
 
-OpenLane::OpenLane(const Node& sink, Lane lane)
-    : lane_(std::move(lane)), opening_(std::async(std::launch::async, [this, open = sink.open] {
-        return CatchExceptions([&] { return open(lane_); });
-      })) {}
+void Openings::Begin() {
+  const MutexLock lock(mutex_);
+  ++count_;
+}
+
+void Openings::End() {
+  std::function<void()> then;
+  {
+    const MutexLock lock(mutex_);
+    if (--count_ == 0) then.swap(then_);
+  }
+  if (then) then();
+}
+
+void Openings::AfterAll(std::function<void()> then) {
+  {
+    const MutexLock lock(mutex_);
+    if (count_ > 0) return then_.swap(then);
+  }
+  then();
+}
+
+OpenLane::OpenLane(const Node& sink, Lane lane, std::shared_ptr<Openings> openings)
+    : lane_(std::move(lane)) {
+  openings->Begin();
+  opening_ =
+      std::async(std::launch::async, [this, open = sink.open, openings = std::move(openings)] {
+        auto writer = CatchExceptions([&] { return open(lane_); });
+        openings->End();
+        return writer;
+      });
+}
 
 absl::Status OpenLane::Await(const std::atomic<bool>& cancelled) {
   if (writer_ != nullptr) return absl::OkStatus();
@@ -67,7 +95,7 @@ std::shared_ptr<OpenLane> LaneTable::Use(const Node& sink, const Lane& lane) {
   if (entry.lane != nullptr && entry.lane->token() != lane.token) {
     discarded_.Push(std::move(entry.lane));
   }
-  if (entry.lane == nullptr) entry.lane = std::make_shared<OpenLane>(sink, lane);
+  if (entry.lane == nullptr) entry.lane = std::make_shared<OpenLane>(sink, lane, openings_);
   entry.used = true;
   return entry.lane;
 }

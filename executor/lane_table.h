@@ -4,6 +4,7 @@
 #define WEIR_EXECUTOR_LANE_TABLE_H_
 
 #include <atomic>
+#include <functional>
 #include <future>
 #include <map>
 #include <memory>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "common/mutex.h"
 #include "common/queue.h"
 #include "common/topology.h"
 #include "weir/sink.h"
@@ -23,13 +25,28 @@ namespace weir::executor {
 // is what makes a replay exactly-once.
 absl::StatusOr<bool> LaneNeeds(const Batch& batch, std::optional<StoredBatch> stored);
 
+// Counts the lanes that are being opened, wanted or not. Thread-safe.
+class Openings {
+ public:
+  void Begin();
+  void End();
+  // Calls `then` here if there are none, or else on the thread of the last to end. It replaces any
+  // callback that is still waiting.
+  void AfterAll(std::function<void()> then);
+
+ private:
+  Mutex mutex_;
+  int count_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::function<void()> then_ ABSL_GUARDED_BY(mutex_);
+};
+
 // One opening of one lane. It is used by one task at a time: the driver changes the token
 // whenever an earlier task might still be running.
 class OpenLane {
  public:
   // Opens the lane on another thread. Opening can take a network's time, and a lost executor's
   // lanes all arrive at once.
-  OpenLane(const Node& sink, Lane lane);
+  OpenLane(const Node& sink, Lane lane, std::shared_ptr<Openings> openings);
 
   const FencingToken& token() const { return lane_.token; }
 
@@ -71,12 +88,15 @@ class LaneTable {
 
   void Clear();
 
+  Openings& openings() { return *openings_; }
+
  private:
   struct Entry {
     std::shared_ptr<OpenLane> lane;
     bool used = false;
   };
 
+  const std::shared_ptr<Openings> openings_ = std::make_shared<Openings>();
   std::map<std::pair<std::string, int>, Entry> lanes_;
   // Destroying a writer can block, and must not hold up the next launch.
   Queue<std::shared_ptr<OpenLane>> discarded_{4096};

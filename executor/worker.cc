@@ -121,6 +121,13 @@ void Worker::Obey(const std::shared_ptr<const Session>& session, const proto::To
     lanes_.DropUnused();
     state_.Keep(message.release());
   }
+  if (message.release().confirm()) {
+    lanes_.openings().AfterAll([link = session->link] {
+      proto::ToDriver answer;
+      answer.set_released(true);
+      link->Send(std::move(answer));
+    });
+  }
 }
 
 void Worker::EndSession() {

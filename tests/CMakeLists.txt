@@ -30,6 +30,7 @@ add_executable(weir-unit-tests
   driver/verdict_test.cc
   examples/words_test.cc
   executor/blocks_test.cc
+  executor/lane_table_test.cc
   executor/record_decoder_test.cc
   executor/state_test.cc
   fuzz/fuzz_test.cc

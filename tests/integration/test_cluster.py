@@ -157,10 +157,7 @@ def test_a_rolling_restart_and_a_scale_down_fail_nothing(kafka, postgres, jobs, 
             executors[-1].await_log("serving the driver")
         executors.pop(0).stop()
     driver.await_records(sum(batch["records"] for batch in driver.batches()) + 1000)
-    # A producer that had to ask twice for its id can fence itself (librdkafka's #3928).
-    asked_twice = sum(p.log().count("another concurrent operation") for p in jobs.processes)
-    failures = [failure["error"] for failure in driver.api("status")["failures"]]
-    assert len(failures) <= asked_twice and all("fenced" in error for error in failures), failures
+    assert driver.api("status")["failures"] == []
     feeder.kill()
     assert "rebuilding" not in driver.stop().log()
     jobs.driver(*flags, "--drain", "--close_windows").wait()
@@ -168,6 +165,22 @@ def test_a_rolling_restart_and_a_scale_down_fail_nothing(kafka, postgres, jobs, 
     results = [tally(outputs.read(sink), ends) for sink in outputs.flags]
     results += tally_states(tmp_path / "states", ends).values()
     assert results == [Tally(sum(ends.values()))] * 6
+
+
+def test_executors_that_join_a_first_batch_do_not_fence_its_writers(kafka, jobs, tmp_path):
+    topic = kafka.topic(4)
+    flags = ["--scenario=origins", f"--topics={topic}", f"--checkpoint={tmp_path}/c"]
+    flags += [f"--output_topic={kafka.topic(4)}", f"--state_dir={tmp_path}/states"]
+    for _ in range(4):
+        driver = jobs.driver(*flags, "--http=127.0.0.1:0")
+        driver.await_log("listening for executors")
+        executors = [jobs.executor() for _ in range(3)]
+        driver.await_batches(10)
+        kafka.send(topic, "abcdefgh")
+        driver.await_records(8)
+        assert driver.api("status")["failures"] == []
+        for process in (driver, *executors):
+            process.stop()
 
 
 def test_locality_goes_by_the_node_where_that_is_not_the_address(kafka, jobs):

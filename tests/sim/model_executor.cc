@@ -34,6 +34,10 @@ void ModelExecutor::Receive(const proto::ToExecutor& message) {
     });
     plan_ = nullptr;
     buckets_.clear();
+    proto::ToDriver answer;
+    answer.set_released(true);
+    // An opening that hangs leaves it unanswered.
+    if (message.release().confirm() && !world_.Fault(20)) report_(answer);
     return;
   }
   const proto::Launch& launch = message.launch();
