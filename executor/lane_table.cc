@@ -38,15 +38,13 @@ void Openings::AfterAll(std::function<void()> then) {
   then();
 }
 
-OpenLane::OpenLane(const Node& sink, Lane lane, std::shared_ptr<Openings> openings)
-    : lane_(std::move(lane)) {
-  openings->Begin();
-  opening_ =
-      std::async(std::launch::async, [this, open = sink.open, openings = std::move(openings)] {
-        auto writer = CatchExceptions([&] { return open(lane_); });
-        openings->End();
-        return writer;
-      });
+OpenLane::OpenLane(const Node& sink, Lane lane, Openings& openings) : lane_(std::move(lane)) {
+  openings.Begin();
+  opening_ = std::async(std::launch::async, [this, open = sink.open, &openings] {
+    auto writer = CatchExceptions([&] { return open(lane_); });
+    openings.End();
+    return writer;
+  });
 }
 
 absl::Status OpenLane::Await(const std::atomic<bool>& cancelled) {

@@ -45,8 +45,8 @@ class Openings {
 class OpenLane {
  public:
   // Opens the lane on another thread. Opening can take a network's time, and a lost executor's
-  // lanes all arrive at once.
-  OpenLane(const Node& sink, Lane lane, std::shared_ptr<Openings> openings);
+  // lanes all arrive at once. `openings` must outlive it.
+  OpenLane(const Node& sink, Lane lane, Openings& openings);
 
   const FencingToken& token() const { return lane_.token; }
 
@@ -79,7 +79,8 @@ class LaneTable {
   LaneTable& operator=(const LaneTable&) = delete;
   ~LaneTable();
 
-  // Returns the lane, opened anew unless it is open with the same token.
+  // Returns the lane, opened anew unless it is open with the same token. Let go of it before the
+  // table ends.
   std::shared_ptr<OpenLane> Use(const Node& sink, const Lane& lane);
 
   // Drops the lanes that were not used since the last call. Every lane runs in every batch, so
@@ -88,7 +89,7 @@ class LaneTable {
 
   void Clear();
 
-  Openings& openings() { return *openings_; }
+  Openings& openings() { return openings_; }
 
  private:
   struct Entry {
@@ -96,7 +97,7 @@ class LaneTable {
     bool used = false;
   };
 
-  const std::shared_ptr<Openings> openings_ = std::make_shared<Openings>();
+  Openings openings_;
   std::map<std::pair<std::string, int>, Entry> lanes_;
   // Destroying a writer can block, and must not hold up the next launch.
   Queue<std::shared_ptr<OpenLane>> discarded_{4096};

@@ -24,6 +24,7 @@ add_executable(weir-unit-tests
   driver/batch_run_test.cc
   driver/block_tracker_test.cc
   driver/checkpoint_test.cc
+  driver/coordinator_test.cc
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc

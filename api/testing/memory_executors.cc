@@ -59,13 +59,15 @@ void MemoryExecutors::Send(ExecutorId id, const proto::ToExecutor& message) {
   const Executor target = Find(ToText(id));
   if (target.worker == nullptr) return;
   unanswered_ += message.launch().tasks_size() + message.save().lanes_size();
+  if (message.release().confirm()) unconfirmed_.insert(id);
   target.worker->Obey(target.session, message);
 }
 
 std::optional<MemoryExecutors::Message> MemoryExecutors::Await() {
-  if (unanswered_ == 0) return std::nullopt;
+  if (unanswered_ == 0 && unconfirmed_.empty()) return std::nullopt;
   std::optional<Message> message = inbox_.Pop();
   unanswered_ -= message->second.results_size() + (message->second.has_saved() ? 1 : 0);
+  if (message->second.released()) unconfirmed_.erase(message->first);
   return message;
 }
 

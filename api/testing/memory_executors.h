@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -31,7 +32,7 @@ class MemoryExecutors final : rpc::PeerClient {
 
   void Send(driver::ExecutorId id, const proto::ToExecutor& message);
 
-  // Waits for a message. Returns none once every task and save has been answered.
+  // Waits for a message. Returns none once every task, save and release has been answered.
   std::optional<Message> Await();
 
  private:
@@ -54,6 +55,7 @@ class MemoryExecutors final : rpc::PeerClient {
   const Epoch epoch_;
   driver::ExecutorId last_id_;
   int64_t unanswered_ = 0;
+  std::set<driver::ExecutorId> unconfirmed_;
   Queue<Message> inbox_{1 << 16};
   Mutex mutex_;  // Tasks look for their peers.
   std::map<std::string, Executor> executors_ ABSL_GUARDED_BY(mutex_);
