@@ -4,7 +4,7 @@ import itertools
 import os
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from signal import Signals
@@ -14,6 +14,7 @@ from confluent_kafka import Consumer, IsolationLevel, KafkaException, Producer, 
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from harness import BIN, ROOT, wait_for
+from harness.metadata import leaders_at
 
 
 def _runs(pid: int) -> bool:
@@ -42,8 +43,12 @@ class Kafka:
         self._await_leaders(name, partitions)
         return name
 
-    def recreate(self, topic: str) -> str:
+    def delete(self, topic: str) -> None:
         self.admin.delete_topics([topic])[topic].result()
+        self._await_every_broker(topic, lambda leaders: not leaders)
+
+    def recreate(self, topic: str) -> str:
+        self.delete(topic)
         return self.topic(name=topic)
 
     def delete_records(self, topic: str, before: int) -> None:
@@ -54,7 +59,21 @@ class Kafka:
         self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
         self._await_leaders(topic, partitions)
 
+    def move_leader(self, topic: str, partition: int, broker: int) -> None:
+        self.java("lead", topic, str(partition), str(broker))
+        self._await_every_broker(topic, lambda leaders: leaders[partition] == broker)
+
+    def _await_every_broker(self, topic: str, wanted: Callable[[dict[int, int]], bool]) -> None:
+        """The controller accepts a change first, and then each broker learns of it in its time."""
+        brokers = self.bootstrap.split(",")
+        wait_for(
+            lambda: all(wanted(leaders_at(broker, topic)) for broker in brokers),
+            f"every broker to learn of the change to {topic}",
+        )
+
     def _await_leaders(self, topic: str, partitions: int) -> None:
+        self._await_every_broker(topic, lambda leaders: len(leaders) == partitions)
+
         def served() -> bool:
             try:
                 return len(self.offsets(topic)) == partitions

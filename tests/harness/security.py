@@ -10,6 +10,7 @@ from pathlib import Path
 import confluent_kafka
 from confluent_kafka import admin
 
+from harness import wait_for
 from harness.conda import conda_forge
 from harness.kafka import Kafka, start_kafka
 from harness.processes import free_address
@@ -53,7 +54,7 @@ class SecuredKafka:
     addresses: dict[str, str]
 
     def allow(self, user: str, topic: str, operation: str) -> None:
-        binding = admin.AclBinding(
+        rule = (
             admin.ResourceType.TOPIC,
             topic,
             admin.ResourcePatternType.LITERAL,
@@ -62,7 +63,9 @@ class SecuredKafka:
             admin.AclOperation[operation],
             admin.AclPermissionType.ALLOW,
         )
+        binding, query = admin.AclBinding(*rule), admin.AclBindingFilter(*rule)
         self.kafka.admin.create_acls([binding])[binding].result()
+        wait_for(lambda: self.kafka.admin.describe_acls(query).result(), "the broker to apply it")
 
 
 def _properties(folder: Path, authority: Authority, addresses: dict[str, str]) -> str:

@@ -206,9 +206,10 @@ def test_a_row_too_large_for_the_output_can_be_set_aside(kafka, jobs, tmp_path):
 
 
 def test_a_quota_slows_the_job_and_fails_no_task(kafka, jobs, tmp_path):
-    topic, client = kafka.topic(), kafka.name()
-    kafka.send(topic, ["x" * 1000] * 1400, batch_size=20_000)
+    client = kafka.name()
     kafka.java("quota", client, "100000")
+    topic = kafka.topic()  # Brokers apply changes in order, so now they have the quota too.
+    kafka.send(topic, ["x" * 1000] * 1400, batch_size=20_000)
     (tmp_path / "kafka.conf").write_text(f"client.id={client}")
     flags = [f"--topics={topic}", f"--kafka_config={tmp_path}/kafka.conf", "--executors=1"]
     job = jobs.drain(*flags, "--scenario=slow")

@@ -30,9 +30,7 @@ def test_tasks_run_on_their_leaders_host_and_follow_it(kafka, jobs, reader):
         return sum(local) / len(local)
 
     assert share_local(0) >= 0.95
-    new_leader = kafka.leaders(topic)[0] % 3 + 1
-    kafka.java("lead", topic, "0", str(new_leader))
-    wait_for(lambda: kafka.leaders(topic)[0] == new_leader, "the leader to move")
+    kafka.move_leader(topic, 0, kafka.leaders(topic)[0] % 3 + 1)
     job.await_batches(len(job.batches()) + 3)
     assert share_local(len(job.inputs())) >= 0.95
     feeder.kill()

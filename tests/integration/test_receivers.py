@@ -214,7 +214,7 @@ def test_topics_that_come_and_go_are_followed_also_over_a_quick_restart(kafka, j
     second = kafka.topic(name=f"{prefix}-b")
     kafka.send(second, ["two"])
     job.await_records(2)
-    kafka.admin.delete_topics([second])[second].result()
+    kafka.delete(second)
     job.await_batches(len(job.batches()) + 10)
     kafka.send(first, ["three"])
     job.await_records(3)

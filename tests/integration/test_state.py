@@ -29,7 +29,7 @@ def test_ten_million_keys_go_from_two_executors_to_three_to_one(kafka, jobs, tmp
         job = jobs.drain(*flags, f"--executors={executors}", "--batch_interval=1s")
         assert sum_counts(job.lines()) == {str(times): keys}
         jobs.start(*rewind).wait()
-    kafka.admin.delete_topics([topic])[topic].result()
+    kafka.delete(topic)
 
 
 @pytest.mark.parametrize("mode", ["direct", "receiver"])
