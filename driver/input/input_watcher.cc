@@ -70,7 +70,8 @@ absl::Status InputWatcher::Refresh() {
   for (const auto& [name, known] : metadata_) {
     const auto now = metadata.find(name);
     const bool gone = now == metadata.end() || absl::IsNotFound(now->second.status);
-    if (gone && known.id.empty() && !known.partitions.empty()) vanished_.insert(name);
+    // An empty topic has nothing to lose, and may be so new that this broker has not heard of it.
+    if (gone && known.id.empty() && HadRecords(name)) vanished_.insert(name);
   }
   absl::Status status;
   for (const std::string& name : options_.topics) {
@@ -85,6 +86,13 @@ absl::Status InputWatcher::Refresh() {
   }
   metadata_ = std::move(metadata);
   return status;
+}
+
+bool InputWatcher::HadRecords(const std::string& topic) const {
+  return std::ranges::any_of(partitions_, [&topic](const auto& entry) {
+    const auto& [source, partition] = entry;
+    return source.topic == topic && std::max(partition.start, partition.seen_end) > Offset(0);
+  });
 }
 
 absl::Status InputWatcher::Discover() {

@@ -51,6 +51,7 @@ class InputWatcher {
 
   void RecallEpochs(const JobState& state);
   absl::Status Refresh();
+  bool HadRecords(const std::string& topic) const;
   absl::Status Discover();
   absl::Status CheckEpochs(const JobState& state, kafka::OffsetAnswers& ends);
   absl::StatusOr<PartitionView> View(const TopicPartition& source, Partition& partition,
@@ -65,7 +66,7 @@ class InputWatcher {
   std::map<TopicPartition, Partition> partitions_;
   std::map<std::string, std::vector<std::string>> aliases_;
   absl::Time forget_aliases_;
-  // Topics that were seen to go, and have no id that would tell a successor from them.
+  // Topics that were seen to go with records, and have no id to tell a successor from them.
   std::set<std::string> vanished_;
   absl::Time next_discovery_ = absl::InfinitePast();
   absl::Time missing_topic_limit_ = absl::InfiniteFuture();

@@ -88,7 +88,22 @@ def test_a_recreated_topic_stops_the_job(kafka, jobs, reader):
     flags = [f"--topic_pattern={topic}", "--discovery_interval=100ms", "--read_ahead_mb=0"]
     job = jobs.local(*flags, reader)
     job.await_records(500)
-    kafka.admin.delete_topics([topic])[topic].result()
+    kafka.delete(topic)
     job.await_batches(len(job.batches()) + 15)
     kafka.send(kafka.topic(name=topic), ["new"] * 800)
     assert f"topic {topic} was deleted and created again" in job.wait(1).log()
+
+
+def test_a_topic_that_goes_missing_before_its_first_record_is_still_read(kafka, jobs):
+    """To this reader, a broker that has yet to learn of a new topic looks just the same."""
+    topic = kafka.topic()
+    job = jobs.local(f"--topics={topic}", "--discovery_interval=100ms", "--reader=librdkafka")
+    job.await_batches(1)
+    kafka.delete(topic)
+    job.await_log("is held up")
+    job.await_batches(len(job.batches()) + 3)
+    kafka.send(kafka.topic(name=topic), "ab")
+    job.await_records(2)
+    kafka.send(topic, "c")
+    job.await_records(3)
+    assert values(job.stop()) == list("abc")
