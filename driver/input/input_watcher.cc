@@ -22,12 +22,18 @@ bool Persists(bool wrong, absl::Duration patience, absl::Time& limit) {
   return Now() >= limit;
 }
 
-absl::Status Truncated(const JobState& state, const SourceId& id, Offset from, Offset until) {
+// Whether the job has committed, planned or received anything at or after `offset`.
+bool HasRead(const JobState& state, const SourceId& id, Offset offset) {
   const auto position = state.positions().find(id);
-  bool read = position != state.positions().end() && Offset(position->second.offset()) > from;
+  bool read = position != state.positions().end() && Offset(position->second.offset()) > offset;
   state.ForEachUncommitted([&](const proto::Slice& slice) {
-    read |= IdOf(slice.source()) == id && Offset(slice.until()) > from;
+    read |= IdOf(slice.source()) == id && Offset(slice.until()) > offset;
   });
+  return read;
+}
+
+absl::Status Truncated(const JobState& state, const SourceId& id, Offset from, Offset until) {
+  const bool read = HasRead(state, id, from);
   return Error(Code::kDataLoss, "{} were lost when its log was truncated; {}",
                OffsetRange{id.partition, from, until},
                read ? fmt::format("to go on, give the job a position of at most {} (see "
@@ -70,8 +76,8 @@ absl::Status InputWatcher::Refresh() {
   for (const auto& [name, known] : metadata_) {
     const auto now = metadata.find(name);
     const bool gone = now == metadata.end() || absl::IsNotFound(now->second.status);
-    // An empty topic has nothing to lose, and may be so new that this broker has not heard of it.
-    if (gone && known.id.empty() && HadRecords(name)) vanished_.insert(name);
+    if (!gone || !known.id.empty()) continue;
+    for (const auto& [number, partition] : known.partitions) vanished_.insert({name, number});
   }
   absl::Status status;
   for (const std::string& name : options_.topics) {
@@ -86,13 +92,6 @@ absl::Status InputWatcher::Refresh() {
   }
   metadata_ = std::move(metadata);
   return status;
-}
-
-bool InputWatcher::HadRecords(const std::string& topic) const {
-  return std::ranges::any_of(partitions_, [&topic](const auto& entry) {
-    const auto& [source, partition] = entry;
-    return source.topic == topic && std::max(partition.start, partition.seen_end) > Offset(0);
-  });
 }
 
 absl::Status InputWatcher::Discover() {
@@ -131,7 +130,7 @@ absl::Status InputWatcher::Poll(const JobState& state, InputView& view) {
   }
   for (auto& [source, partition] : partitions_) {
     const SourceId id{options_.name, source};
-    WEIR_ASSIGN_OR_RETURN(view[id], View(source, partition, state.positions(), ends));
+    WEIR_ASSIGN_OR_RETURN(view[id], View(source, partition, state, ends));
   }
   return absl::OkStatus();
 }
@@ -183,7 +182,7 @@ absl::Status InputWatcher::CheckEpochs(const JobState& state, kafka::OffsetAnswe
 }
 
 absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, Partition& partition,
-                                                 const Positions& positions,
+                                                 const JobState& state,
                                                  const kafka::OffsetAnswers& ends) {
   PartitionView view;
   view.source = SourceOf({options_.name, source});
@@ -195,6 +194,7 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
     if (info->leader) view.leader = Aliases(info->leader->host);
   }
 
+  const Positions& positions = state.positions();
   Offset position = partition.start;
   if (const auto known = positions.find({options_.name, source}); known != positions.end()) {
     position = Offset(known->second.offset());
@@ -205,8 +205,12 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
 
   const auto end = ends.offsets.find(source);
   const bool answered = end != ends.offsets.end() && end->second >= Offset(0);
-  if (answered && position > Offset(0) && vanished_.contains(source.topic)) {
-    return kafka::TopicReplacedError(source.topic);
+  if (answered && vanished_.contains(source)) {
+    if (position > Offset(0) || HasRead(state, {options_.name, source}, Offset(0))) {
+      return kafka::TopicReplacedError(source.topic);
+    }
+    // Nothing can be skipped, and the topic may only have been too new for one broker.
+    vanished_.erase(source);
   }
   if (Persists(!answered, settings_.outage_limit, partition.silence_limit)) {
     return Error(Code::kUnavailable, "no end offset for {} within --outage_limit={}: {}", source,

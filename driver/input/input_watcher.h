@@ -51,11 +51,10 @@ class InputWatcher {
 
   void RecallEpochs(const JobState& state);
   absl::Status Refresh();
-  bool HadRecords(const std::string& topic) const;
   absl::Status Discover();
   absl::Status CheckEpochs(const JobState& state, kafka::OffsetAnswers& ends);
   absl::StatusOr<PartitionView> View(const TopicPartition& source, Partition& partition,
-                                     const Positions& positions, const kafka::OffsetAnswers& ends);
+                                     const JobState& state, const kafka::OffsetAnswers& ends);
   const std::vector<std::string>& Aliases(const std::string& host);
 
   const KafkaOptions& options_;
@@ -66,8 +65,8 @@ class InputWatcher {
   std::map<TopicPartition, Partition> partitions_;
   std::map<std::string, std::vector<std::string>> aliases_;
   absl::Time forget_aliases_;
-  // Topics that were seen to go with records, and have no id to tell a successor from them.
-  std::set<std::string> vanished_;
+  // Partitions that were seen to go, and have no topic id that would tell a successor from them.
+  std::set<TopicPartition> vanished_;
   absl::Time next_discovery_ = absl::InfinitePast();
   absl::Time missing_topic_limit_ = absl::InfiniteFuture();
   bool recalled_ = false;
