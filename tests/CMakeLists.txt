@@ -25,6 +25,7 @@ add_executable(weir-unit-tests
   driver/block_tracker_test.cc
   driver/checkpoint_test.cc
   driver/coordinator_test.cc
+  driver/group_store_test.cc
   driver/input_watcher_test.cc
   driver/offset_planner_test.cc
   driver/placement_test.cc

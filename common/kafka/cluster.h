@@ -20,6 +20,8 @@ namespace weir::kafka {
 
 // How long a question waits for its answer.
 inline constexpr absl::Duration kQueryTimeout = absl::Seconds(3);
+// A topic that was created a moment ago may not have reached every broker.
+inline constexpr absl::Duration kUnknownTopicLimit = absl::Seconds(2);
 
 struct PartitionInfo {
   std::optional<Endpoint> leader;

@@ -1,7 +1,10 @@
 #include "driver/input/group_store.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "common/clock.h"
+#include "common/kafka/cluster.h"
 #include "common/kafka/rdkafka.h"
 #include "common/status.h"
 
@@ -9,6 +12,7 @@ namespace weir::driver {
 namespace {
 
 constexpr int kTimeoutMs = 5000;
+constexpr rd_kafka_resp_err_t kUnknownTopic = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
 
 class GroupStore final : public OffsetStore {
  public:
@@ -22,25 +26,14 @@ class GroupStore final : public OffsetStore {
   }
 
   absl::Status Save(const Offsets& positions) override {
-    // A queue of its own gives the commit a timeout, and keeps a late answer from the next one.
-    const kafka::QueueHandle queue(rd_kafka_queue_new(client_.get()));
-    WEIR_RETURN_IF_ERROR(Explain(rd_kafka_commit_queue(
-        client_.get(), kafka::ToPartitionList(positions).get(), queue.get(), nullptr, nullptr)));
-    const kafka::Event answer(rd_kafka_queue_poll(queue.get(), kTimeoutMs));
-    if (answer == nullptr) return Explain(RD_KAFKA_RESP_ERR__TIMED_OUT);
-    WEIR_RETURN_IF_ERROR(Explain(rd_kafka_event_error(answer.get())));
-    const auto* partitions = rd_kafka_event_topic_partition_list(answer.get());
-    for (int i = 0; partitions != nullptr && i < partitions->cnt; ++i) {
-      // A topic that has been deleted has no position left to keep.
-      if (partitions->elems[i].err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
-      WEIR_RETURN_IF_ERROR(Explain(partitions->elems[i].err));
+    const rd_kafka_resp_err_t error = Commit(positions);
+    if (error == kUnknownTopic) {
+      // The topic is new to the group's broker, or is deleted and has no position left to keep.
+      deleted_from_ = std::min(deleted_from_, Now() + kafka::kUnknownTopicLimit);
+      if (Now() >= deleted_from_) return absl::OkStatus();
+      return Error(Code::kUnavailable, "the broker of {} does not know one of its topics", name_);
     }
-    return absl::OkStatus();
-  }
-
- private:
-  absl::Status Explain(rd_kafka_resp_err_t error) const {
-    if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return absl::OkStatus();
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) deleted_from_ = absl::InfiniteFuture();
     if (error == RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID) {
       return Error(Code::kFailedPrecondition,
                    "{} has running consumers; stop them, or give the job its own --group", name_);
@@ -48,8 +41,28 @@ class GroupStore final : public OffsetStore {
     return kafka::KafkaError(error, "cannot commit to " + name_);
   }
 
+ private:
+  // Returns kUnknownTopic only if nothing else went wrong.
+  rd_kafka_resp_err_t Commit(const Offsets& positions) {
+    // A queue of its own gives the commit a timeout, and keeps a late answer from the next one.
+    const kafka::QueueHandle queue(rd_kafka_queue_new(client_.get()));
+    rd_kafka_resp_err_t error = rd_kafka_commit_queue(
+        client_.get(), kafka::ToPartitionList(positions).get(), queue.get(), nullptr, nullptr);
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR) return error;
+    const kafka::Event answer(rd_kafka_queue_poll(queue.get(), kTimeoutMs));
+    if (answer == nullptr) return RD_KAFKA_RESP_ERR__TIMED_OUT;
+    error = rd_kafka_event_error(answer.get());
+    const auto* partitions = rd_kafka_event_topic_partition_list(answer.get());
+    for (int i = 0; partitions != nullptr && i < partitions->cnt; ++i) {
+      if (error != RD_KAFKA_RESP_ERR_NO_ERROR && error != kUnknownTopic) break;
+      if (partitions->elems[i].err != RD_KAFKA_RESP_ERR_NO_ERROR) error = partitions->elems[i].err;
+    }
+    return error;
+  }
+
   const kafka::Client client_;
   const std::string name_;
+  absl::Time deleted_from_ = absl::InfiniteFuture();  // When an unknown topic counts as deleted.
 };
 
 }  // namespace

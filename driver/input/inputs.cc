@@ -12,8 +12,6 @@ namespace weir::driver {
 namespace {
 
 constexpr absl::Duration kRetryDelay = absl::Milliseconds(100);
-// A topic that was created a moment ago may not have reached every broker.
-constexpr absl::Duration kUnknownTopicLimit = absl::Seconds(2);
 // For a job that has never run, no answer is more likely a wrong address than an outage.
 constexpr absl::Duration kFirstContactLimit = absl::Seconds(15);
 
@@ -65,9 +63,8 @@ absl::Status Inputs::Start(const KafkaOptions& options, const Positions& checkpo
                    "and security.protocol in --kafka_config",
                    options.name, patience, options.brokers, why);
     }
-    if (!absl::IsUnavailable(why) && !(absl::IsNotFound(why) && waited < kUnknownTopicLimit)) {
-      return why;
-    }
+    const bool maybe_new = absl::IsNotFound(why) && waited < kafka::kUnknownTopicLimit;
+    if (!absl::IsUnavailable(why) && !maybe_new) return why;
     if (absl::IsUnavailable(why) && throttle.Allow(Now())) LogWarning("waiting: {}", why);
     if (stop.Wait(kRetryDelay)) return absl::CancelledError("stopped");
   }
