@@ -15,7 +15,7 @@ from harness.processes import sum_counts, whole_lines
 def test_tasks_run_on_their_leaders_host_and_follow_it(kafka, jobs, reader):
     topic = kafka.topic(6)
     jobs.program = "weir-wordcount"
-    job = jobs.driver(f"--topics={topic}", "--min_executors=3", reader)
+    job = jobs.driver(f"--topics={topic}", "--min_executors=3", "--locality_wait=10s", reader)
     for host in ["localhost", "127.0.0.2", "127.0.0.3"]:
         jobs.executor(f"--host={host}")
     feeder = jobs.spawn(kafka.feed_command(topic, "--rate=200"))

@@ -77,7 +77,7 @@ def test_the_api_and_the_metrics_agree_with_the_progress_log(kafka, jobs, tmp_pa
     topic = kafka.topic(2)
     kafka.send(topic, [f"key{n}" for n in range(3000)])
     flags = ["--scenario=keys", f"--topics={topic}", f"--checkpoint={tmp_path}/c"]
-    driver = jobs.driver(*flags, HTTP, "--max_rate=400")
+    driver = jobs.driver(*flags, HTTP, "--max_rate=400", "--batch_interval=500ms")
     executor = jobs.executor(HTTP, "--slots=3")
     wait_for(lambda: "its rate cap holds it back" in driver.api("status")["verdict"], "a verdict")
     assert driver.metrics()["weir_keeping_up"] == 0
@@ -108,7 +108,13 @@ def test_the_api_shows_receivers_and_their_blocks(kafka, jobs, tmp_path):
     wait_for(lambda: job.api("status")["executors"][0]["block_memory_bytes"] > 1000, "its size")
     status = job.api("status")
     assert status["receivers"][0]["executor"] == status["executors"][0]["address"]
-    [task] = job.api(f"batches/{job.api('batches')[0]['batch']}")["tasks"]
+
+    def newest_tasks():
+        return [
+            t for b in job.api("batches")[:1] for t in job.api(f"batches/{b['batch']}")["tasks"]
+        ]
+
+    [task] = wait_for(newest_tasks, "the running batch")
     assert task["local"] and not task["done"] and task["inputs"][0]["block"]
 
 
@@ -169,7 +175,7 @@ def test_flags_from_variables_and_logs_as_json(kafka, jobs, tmp_path):
 def test_only_a_terminal_gets_a_progress_bar(kafka, jobs):
     topic = kafka.topic()
     kafka.send(topic, ["a"] * 400)
-    flags = [f"--topics={topic}", "--max_rate=1000"]
+    flags = [f"--topics={topic}", "--max_rate=1000", "--nobackpressure"]
     assert "%" not in jobs.drain(*flags).log()
     screen, terminal = pty.openpty()
     command = [BIN / "weir-wordcount", "local", "--drain", f"--brokers={kafka.bootstrap}", *flags]

@@ -69,7 +69,8 @@ def test_the_first_batch_is_bounded_and_caps_vary_by_partition(kafka, jobs):
     kafka.send(topic, ["x"] * 20_000)
     assert jobs.drain(f"--topics={topic}").batches()[0]["records"] == 1000
 
-    job = jobs.local("--scenario=capped", f"--topics={topic}", "--max_rate_per_partition=200")
+    caps = ["--scenario=capped", "--max_rate_per_partition=200", "--nobackpressure"]
+    job = jobs.local(*caps, f"--topics={topic}")
     job.await_batches(10)
     batches = job.stop().batches()
     ticks = (batches[-1]["time_ms"] - batches[0]["time_ms"]) // 100 + 1

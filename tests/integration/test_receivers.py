@@ -54,14 +54,15 @@ def test_a_rebalance_and_a_leaving_executor_lose_and_repeat_nothing(kafka, jobs)
     topic = kafka.topic(2)
     sent = sorted(map(str, range(6000)))
     kafka.send(topic, sent)
-    job = jobs.driver(f"--topics={topic}", RECEIVER, "--receivers=3", "--max_rate=2000", "--drain")
+    job = jobs.driver(f"--topics={topic}", RECEIVER, "--receivers=3", "--max_rate=2000")
     first = jobs.executor()
     job.await_records(500)
     kafka.grow(topic, 5)
     jobs.executor()
     job.await_log("has joined", 2)
     first.stop()
-    assert values(job.wait()) == sent
+    job.await_records(len(sent))
+    assert values(job.stop()) == sent
 
 
 @pytest.mark.parametrize("cap", ["--max_rate=1500", "--max_rate_per_partition=750"])
@@ -87,12 +88,14 @@ def test_sigterm_cuts_the_last_block(kafka, jobs, tmp_path):
         )
         connection, _ = server.accept()
         connection.sendall(b"a b\r\n\na")
-        port = f":{connection.getpeername()[1]:04X} "
+        ends = [f":{port:04X}" for _, port in (connection.getpeername(), connection.getsockname())]
 
         def all_read():
             with open("/proc/net/tcp") as table:
-                [line] = [row for row in table if row.split()[1].endswith(port.strip())]
-            return line.split()[4].endswith(":00000000")
+                rows = [row.split() for row in table]
+            return any(
+                [row[1][-5:], row[2][-5:]] == ends and row[4].endswith(":00000000") for row in rows
+            )
 
         wait_for(all_read, "the receiver to read")
         assert sum_counts(job.stop().lines()) == Counter(a=2, b=1)

@@ -77,6 +77,7 @@ def test_one_file_secures_every_client(kafka, jobs, topic, through, tmp_path, wa
     job.stop()
     seen += [f.read_bytes() for f in tmp_path.rglob("*") if f.is_file() and f.suffix != ".conf"]
     assert len(children) == 2 and not any(PASSWORD.encode() in text for text in seen)
+    kafka.await_stable(copy)
     assert sorted(message.value() for message in kafka.read(copy)) == [b"a", b"b", b"c"]
     assert kafka.committed(group, topic) == kafka.offsets(topic)
 

@@ -171,7 +171,7 @@ def test_results_and_offsets_in_one_transaction(kafka, postgres, jobs, rng):
     jobs.program = "weir-pgcount"
     flags = [f"--topics={topic}", f"--postgres={postgres.connection}", "--batch_interval=5ms"]
     for _ in range(8):
-        job = jobs.local(*flags, "--max_rate=2000")
+        job = jobs.local(*flags, "--max_rate=400")
         job.await_batches(rng.randint(1, 20))
         job.kill()
     last = jobs.local(*flags, "--max_rate=2000", "--drain")
