@@ -139,7 +139,11 @@ absl::Status CreateTopic(rd_kafka_t* client, const std::string& name) {
 }
 
 void OnDelivery(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, void* status) {
-  static_cast<absl::Status*>(status)->Update(kafka::KafkaError(message->err, "cannot send a line"));
+  if (kafka::IsConfirmed(*message)) return;
+  static_cast<absl::Status*>(status)->Update(
+      message->err != 0
+          ? kafka::KafkaError(message->err, "cannot send a line")
+          : absl::UnavailableError("Kafka did not confirm a line, which may be missing"));
 }
 
 absl::Status Send(rd_kafka_t* client, const std::string& name, const Lines& lines,
@@ -182,8 +186,8 @@ absl::Status Feed() {
                          .defaults = {{"compression.type", absl::GetFlag(FLAGS_compression)},
                                       {"enable.idempotence", "true"},
                                       {"message.max.bytes", "33554432"},
-                                      {"sticky.partitioning.linger.ms", "0"},
-                                      {"delivery.report.only.error", "true"}},
+                                      {"sticky.partitioning.linger.ms", "0"}},
+                         .required = {{"delivery.report.only.error", "false"}},
                          .customize = [&delivery](rd_kafka_conf_t* conf) {
                            rd_kafka_conf_set_opaque(conf, &delivery);
                            rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery);

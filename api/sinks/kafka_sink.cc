@@ -55,9 +55,15 @@ int32_t ChoosePartition(const rd_kafka_topic_t* topic, const void* key, size_t s
   return static_cast<int32_t>(reinterpret_cast<uintptr_t>(spread) % static_cast<uintptr_t>(count));
 }
 
-void OnDelivery(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, void* first_error) {
-  auto& error = *static_cast<rd_kafka_resp_err_t*>(first_error);
-  if (error == 0) error = message->err;
+struct Deliveries {
+  rd_kafka_resp_err_t first_error = RD_KAFKA_RESP_ERR_NO_ERROR;
+  int64_t unconfirmed = 0;
+};
+
+void OnDelivery(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, void* opaque) {
+  auto& deliveries = *static_cast<Deliveries*>(opaque);
+  if (deliveries.first_error == 0) deliveries.first_error = message->err;
+  if (kafka::IsConfirmed(*message)) --deliveries.unconfirmed;
 }
 
 kafka::ClientConfig ConfigFor(const KafkaSinkOptions& options, const OutputInfo& output) {
@@ -98,7 +104,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
     kafka::ClientOptions producer = ProducerOptions();
     if (transactional_) producer.required["transactional.id"] = id_;
     producer.customize = [this](rd_kafka_conf_t* conf) {
-      rd_kafka_conf_set_opaque(conf, &delivery_error_);
+      rd_kafka_conf_set_opaque(conf, &deliveries_);
       rd_kafka_conf_set_dr_msg_cb(conf, OnDelivery);
       // Setting any topic property makes the default topic configuration exist.
       rd_kafka_conf_set(conf, "partitioner", "murmur2", nullptr, 0);
@@ -163,17 +169,18 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
       const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
       if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         rd_kafka_poll(client_.get(), 0);
-        if (delivery_error_ == 0 && code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+        if (deliveries_.first_error == 0 && code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
           return absl::OutOfRangeError(Explain(code).message());
         }
-        return Explain(delivery_error_ != 0 ? delivery_error_ : code);
+        return Explain(deliveries_.first_error != 0 ? deliveries_.first_error : code);
       }
       if (rd_kafka_outq_len(client_.get()) == 0)
         return Explain(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
       rd_kafka_poll(client_.get(), 1);
-      WEIR_RETURN_IF_ERROR(Explain(delivery_error_));
+      WEIR_RETURN_IF_ERROR(Explain(deliveries_.first_error));
     }
     std::ignore = headers.release();  // The message owns them now.
+    ++deliveries_.unconfirmed;
     unpolled_bytes_ += kMessageBytes + row.key.value_or("").size() + row.value.value_or("").size();
     if (unpolled_bytes_ >= kBytesBetweenPolls) {
       unpolled_bytes_ = 0;
@@ -185,8 +192,8 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
   // After any error the outcome may be unknown, and Weir opens the lane anew to find out.
   absl::Status Commit(const Batch& batch) override {
     if (!transactional_) {
-      const rd_kafka_resp_err_t flushed = rd_kafka_flush(client_.get(), -1);
-      return Explain(delivery_error_ != 0 ? delivery_error_ : flushed);
+      WEIR_RETURN_IF_ERROR(AwaitReports(-1));
+      return Explain(deliveries_.first_error);
     }
     const GroupMetadata group(rd_kafka_consumer_group_metadata_new(id_.c_str()));
     const auto marker = kafka::ToPartitionList({{MarkerPartition(), Offset(batch.id.value())}});
@@ -195,6 +202,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
     marker->elems[0].metadata_size = time.size();
     WEIR_RETURN_IF_ERROR(Check(rd_kafka_send_offsets_to_transaction(client_.get(), marker.get(),
                                                                     group.get(), kTimeoutMs)));
+    WEIR_RETURN_IF_ERROR(AwaitReports(3 * kTimeoutMs));
     WEIR_RETURN_IF_ERROR(Check(rd_kafka_commit_transaction(client_.get(), 3 * kTimeoutMs)));
     in_transaction_ = false;
     return absl::OkStatus();
@@ -208,6 +216,14 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
 
  private:
   TopicPartition MarkerPartition() const { return {options_.topic, PartitionId(0)}; }
+
+  // Fails if a record has been neither confirmed nor reported as failed.
+  absl::Status AwaitReports(int timeout_ms) {
+    rd_kafka_flush(client_.get(), timeout_ms);
+    if (deliveries_.unconfirmed == 0 || deliveries_.first_error != 0) return absl::OkStatus();
+    return Error(Code::kUnavailable, "Kafka did not confirm {} records for topic {}",
+                 deliveries_.unconfirmed, options_.topic);
+  }
 
   absl::Status Explain(rd_kafka_resp_err_t code) const {
     if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
@@ -234,7 +250,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
     const TxnError error(result);
     if (error == nullptr) return absl::OkStatus();
     rd_kafka_poll(client_.get(), 0);
-    absl::Status delivery = Explain(delivery_error_);
+    absl::Status delivery = Explain(deliveries_.first_error);
     if (!delivery.ok() && !absl::IsUnavailable(delivery)) return delivery;
     return kafka::KafkaError(rd_kafka_error_code(result), rd_kafka_error_string(result));
   }
@@ -243,7 +259,7 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
   const std::string id_;
   const bool transactional_;
   const int lane_;
-  rd_kafka_resp_err_t delivery_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  Deliveries deliveries_;
   kafka::Client client_;
   kafka::TopicHandle topic_;
   std::optional<StoredBatch> stored_;

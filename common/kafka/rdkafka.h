@@ -61,6 +61,13 @@ absl::StatusOr<PartitionList> ReadCommitted(rd_kafka_t* group_client,
                                             const std::vector<TopicPartition>& partitions,
                                             int timeout_ms, std::string_view context);
 
+// Whether a delivery report shows that a broker has the record; having no error is not enough. When
+// a request fails and the next succeeds, librdkafka infers that both were stored. But a partition
+// that does not know the producer yet accepts any sequence number, so the first may be missing.
+inline bool IsConfirmed(const rd_kafka_message_t& report) {
+  return report.err == 0 && rd_kafka_message_broker_id(&report) >= 0;
+}
+
 // Fails with InvalidArgument if librdkafka has no such property, or refuses the value.
 absl::Status CheckProperty(const std::string& name, const std::string& value);
 

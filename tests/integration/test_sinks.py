@@ -6,8 +6,10 @@ from collections import Counter
 import pytest
 
 from harness import wait_for
-from harness.outputs import Outputs
+from harness.outputs import Outputs, Tally, tally
 from harness.processes import whole_lines
+from harness.relay import start_relayed_kafka
+from harness.security import current_librdkafka
 
 AWKWARD = [None, b"", b"plain", b"\xff\x00\xfe", b"a\tb\nc\r\\N'\"", "é✓".encode()]
 
@@ -22,6 +24,33 @@ def send_awkward(kafka, topic, partitions):
 
 def contents(message):
     return message.key(), message.value(), message.headers() or [], message.timestamp()[1]
+
+
+def test_a_refused_first_write_is_not_taken_for_stored(jobs, tmp_path):
+    # librdkafka sends a partition's next request early only behind fewer than five records.
+    (tmp_path / "config").write_text("batch.num.messages=4\n")
+    with start_relayed_kafka(tmp_path) as (kafka, relay):
+        topic = kafka.topic()
+        kafka.send(topic, ["x"] * 100)
+        through_relay = [f"--brokers={relay.address}", f"--kafka_config={tmp_path}/config"]
+        flags = ["--scenario=origins", f"--topics={topic}", "--drain", *through_relay]
+
+        def write(output, *more):
+            relay.refuse_next_write(kafka.topic(name=output))
+            log = jobs.local(*flags, f"--output_topic={output}", *more).wait().log()
+            kafka.await_stable(output)
+            found = tally(((0, int(m.value())) for m in kafka.read(output)), {0: 100})
+            assert found.lost == 0
+            assert "did not confirm" in log
+            return found
+
+        assert write("exactly-once", f"--checkpoint={tmp_path}/checkpoint") == Tally(records=100)
+        write("at-least-once")
+        relay.refuse_next_write(kafka.topic(name="fed"))
+        feeder = jobs.spawn([*kafka.feed_command("fed", "--records=100"), *through_relay])
+        assert "did not confirm" in feeder.wait(1).log()
+        jobs.environment = current_librdkafka()
+        assert write("newer-library", f"--checkpoint={tmp_path}/newer") == Tally(records=100)
 
 
 @pytest.mark.parametrize("sink", ["kafka", "files", "postgres"])
