@@ -187,3 +187,5 @@ class Jobs:
     def __exit__(self, *_: object) -> None:
         for process in self.processes:
             process.kill()
+        for log in (process.log() for process in self.processes):
+            assert "Sanitizer" not in log and "runtime error" not in log, log[-8000:]
