@@ -217,7 +217,8 @@ class KafkaWriter final : public SinkWriter<KafkaRow> {
  private:
   TopicPartition MarkerPartition() const { return {options_.topic, PartitionId(0)}; }
 
-  // Fails if a record has been neither confirmed nor reported as failed.
+  // Fails if a record has been neither confirmed nor reported as failed. After a failed one,
+  // librdkafka itself refuses to commit, and knows the cause better.
   absl::Status AwaitReports(int timeout_ms) {
     rd_kafka_flush(client_.get(), timeout_ms);
     if (deliveries_.unconfirmed == 0 || deliveries_.first_error != 0) return absl::OkStatus();

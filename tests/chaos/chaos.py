@@ -156,7 +156,7 @@ def run(
     watcher = Watcher(kafka, outputs.topic)
     watcher.start()
     pace = [f"--records={records}", f"--rate={records / faults / 2}", "--line_bytes=12"]
-    feeder = jobs.spawn(kafka.feed_command(topic, *pace))
+    feeder = jobs.spawn(kafka.careful_feed_command(topic, *pace))
     cluster = Cluster(kafka, jobs, [*flags, "--batch_interval=200ms"], rng)
 
     struck: Counter[str] = Counter()

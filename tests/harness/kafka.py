@@ -119,6 +119,12 @@ class Kafka:
     def feed_command(self, topic: str, *flags: str) -> list[str]:
         return [str(BIN / "weir-feed"), f"--brokers={self.bootstrap}", f"--topic={topic}", *flags]
 
+    def careful_feed_command(self, topic: str, *flags: str) -> list[str]:
+        """With one request at a time, a broker's fault leaves the feeder in no doubt of a line."""
+        config = self.folder / "feed.properties"
+        config.write_text("max.in.flight=1\n")
+        return self.feed_command(topic, *flags, f"--kafka_config={config}")
+
     def committed(self, group: str, topic: str) -> dict[int, int]:
         consumer = Consumer(self.config | {"group.id": group})
         try:

@@ -22,6 +22,7 @@ def _pass_on(source: socket.socket, target: socket.socket) -> None:
     with suppress(OSError):
         while data := source.recv(1 << 16):
             target.sendall(data)
+        target.shutdown(socket.SHUT_RDWR)
 
 
 class Relay(socketserver.ThreadingTCPServer):
@@ -33,7 +34,7 @@ class Relay(socketserver.ThreadingTCPServer):
         super().__init__(_split(self.address), socketserver.BaseRequestHandler)
 
     def refuse_next_write(self, topic: str) -> None:
-        """The broker will answer that it knows no such topic, with the write after it in flight."""
+        """Holds that write until another follows it, and misspells its topic for the broker."""
         self._topic = topic.encode()
 
     def finish_request(self, client: object, _: object) -> None:
@@ -49,6 +50,7 @@ class Relay(socketserver.ThreadingTCPServer):
                 request = requests.read(int.from_bytes(size))
                 is_write = request.startswith(_PRODUCE)
                 if is_write and (topic := self._topic):
+                    assert topic in request, "the producer writes by topic id, not by name"
                     held = size + request.replace(topic, topic.swapcase(), 1)
                     self._topic = b""
                 elif held and not is_write:

@@ -85,7 +85,7 @@ def main(folder: Path) -> None:
         for n in HOSTS:
             executor = [str(BIN / jobs.program), "executor", f"--driver={jobs.address}"]
             jobs.spawn(["ip", "netns", "exec", f"host{n}", *executor, *credentials(f"host{n}")])
-        feeder = jobs.spawn(kafka.feed_command(topic, "--rate=2000", "--line_bytes=12"))
+        feeder = jobs.spawn(kafka.careful_feed_command(topic, "--rate=2000", "--line_bytes=12"))
 
         leaders = {(partition, f"{NETWORK}.{n}") for partition, n in kafka.leaders(topic).items()}
         assert set(await_every_partition(driver)) == leaders, "tasks ran away from their leaders"
