@@ -179,7 +179,7 @@ def run(
     cluster.until(lambda: not cluster.frozen, "the last thaw")
     for driver in cluster.drivers:
         driver.kill()
-    cluster.start_driver[0]("--drain", "--close_windows").wait()
+    cluster.start_driver[0]("--drain", "--close_windows").wait(timeout=900)
 
     ends = kafka.offsets(topic)
     results = {sink: tally(outputs.read(sink), ends) for sink in outputs.flags}
