@@ -178,6 +178,11 @@ class Jobs:
         self._command = [sys.executable, str(script)]
         self.environment["PYTHONPATH"] = str(PYTHON_PACKAGE)
 
+    def use_sql(self, file: Path) -> None:
+        """Later processes run this file of SQL, with the build's package."""
+        self._command = [sys.executable, "-m", "weir", "sql", str(file)]
+        self.environment["PYTHONPATH"] = str(PYTHON_PACKAGE)
+
     def start(self, *arguments: str) -> Process:
         return self.spawn([*(self._command or [str(BIN / self.program)]), *arguments])
 
