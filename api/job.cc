@@ -318,6 +318,7 @@ absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
     }
     return absl::OkStatus();
   }));
+  job.warnings.insert(job.warnings.end(), job.graph.warnings.begin(), job.graph.warnings.end());
   if (letters_for_rows) {
     WEIR_RETURN_IF_ERROR(AddBadRowsOutput(dead_letters(job.settings.dead_letter_topic), job.graph));
   }

@@ -117,7 +117,11 @@ Stage Topology::BuildStage(NodeId root, const std::vector<bool>& live) const {
     if (live[id] && !node(id).reads_shuffle() && std::ranges::any_of(node(id).parents, in_stage)) {
       stage.nodes.push_back(id);
       stage.has_outputs |= node(id).is_output();
+      stage.gathers_partitions |= node(id).gathers_partitions;
     }
+  }
+  for (const NodeId id : stage.nodes) {
+    if (!node(id).sql.empty()) stage.sql.push_back(node(id).sql);
   }
   if (node(root).is<InputNode>()) {
     stage.name = fmt::format("input '{}'", node(root).name);
@@ -224,8 +228,8 @@ std::string Topology::Describe() const {
   std::string text;
   for (const Node& node : graph_.nodes) {
     const int partitions = node.is<ShuffleWriteNode>() ? node.as<ShuffleWriteNode>().partitions : 0;
-    text += fmt::format("{}:{}/{}({}){} ", node.verb, node.name, partitions,
-                        absl::StrJoin(node.parents, ","), node.emits.schema);
+    text += fmt::format("{}:{}/{}({}){}{} ", node.verb, node.name, partitions,
+                        absl::StrJoin(node.parents, ","), node.emits.schema, node.sql);
   }
   return text + absl::StrJoin(graph_.counters, ",");
 }

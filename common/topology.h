@@ -61,6 +61,8 @@ struct Stage {
   // Whether it reads an input, and has sinks that all write to Kafka. See
   // driver/scheduler/lane_fold.h.
   bool can_fold = false;
+  bool gathers_partitions = false;  // One of its nodes does.
+  std::vector<std::string> sql;     // Of those of its nodes that have any.
 
   bool has_lanes() const { return !first_lanes.empty(); }
 };

@@ -1,35 +1,32 @@
 #include "api/columns/row_codec.h"
 
-#include <cstring>
+#include <fmt/core.h>
+
+#include <array>
 #include <string_view>
 
 #include "weir/task_error.h"
 
 namespace weir::columns {
-namespace {
 
-// Calls `visit` with a value that is as wide as one of that kind.
-template <typename Visit>
-void WithWidthOf(Kind kind, const Visit& visit) {
-  switch (WidthOf(kind)) {
-    case 1:
-      return kind == Kind::kBool ? visit(false) : visit(uint8_t{0});
-    case 2:
-      return visit(uint16_t{0});
-    case 4:
-      return visit(uint32_t{0});
-    case 8:
-      return visit(uint64_t{0});
-    default:
-      return visit(Decimal{0});
-  }
+using internal::Codec;
+
+void PackDecimal(Decimal value, std::string& out) {
+  internal::AppendZigzag(static_cast<int64_t>(value >> 64), out);
+  internal::AppendVarint(static_cast<uint64_t>(value), out);
 }
 
-}  // namespace
+Decimal UnpackDecimal(internal::ByteReader& in) {
+  const Decimal high = in.Zigzag();
+  return high << 64 | in.Varint();
+}
 
 void PackValue(const ColumnView& column, int64_t index, std::string& out) {
   out.push_back(column.IsNull(index) ? '\0' : '\1');
-  if (column.IsNull(index)) return;
+  if (!column.IsNull(index)) PackPresent(column, index, out);
+}
+
+void PackPresent(const ColumnView& column, int64_t index, std::string& out) {
   switch (const Kind kind = column.type().kind) {
     case Kind::kText:
     case Kind::kBytes:
@@ -37,41 +34,83 @@ void PackValue(const ColumnView& column, int64_t index, std::string& out) {
     case Kind::kList:
     case Kind::kMap: {
       const auto [begin, end] = column.Items(index);
-      internal::AppendZigzag(end - begin, out);
+      internal::AppendVarint(static_cast<uint64_t>(end - begin), out);
       for (int64_t item = begin; item < end; ++item) PackValue(column.child(0), item, out);
       return;
     }
     case Kind::kStruct:
       for (const ColumnView& field : column.children()) PackValue(field, index, out);
       return;
+    case Kind::kDecimal:
+      return PackDecimal(column.Get<Decimal>(index), out);
     default:
-      return WithWidthOf(kind, [&]<typename T>(T /*zero*/) {
-        const T value = column.Get<T>(index);
-        out.append(reinterpret_cast<const char*>(&value), sizeof(value));
-      });
+      return WithNumberOf(
+          kind, [&]<typename T>(T /*zero*/) { Codec<T>::Encode(column.Get<T>(index), out); });
   }
 }
 
 void UnpackValue(internal::ByteReader& in, ColumnBuilder& column) {
+  if (in.Varint() != 0) return UnpackPresent(in, column);
+  if (!in.ok()) throw TaskError("a packed row is malformed");
+  column.AppendNull();
+}
+
+void UnpackPresent(internal::ByteReader& in, ColumnBuilder& column) {
   const Kind kind = column.type().kind;
-  if (in.Varint() == 0) {
-    column.AppendNull();
-  } else if (kind == Kind::kText || kind == Kind::kBytes) {
+  if (kind == Kind::kText || kind == Kind::kBytes) {
     column.AppendBytes(in.Sized());
   } else if (kind == Kind::kList || kind == Kind::kMap) {
-    for (int64_t items = in.Zigzag(); items > 0; --items) UnpackValue(in, column.child(0));
+    for (uint64_t items = in.Varint(); items > 0; --items) UnpackValue(in, column.child(0));
     column.EndList();
   } else if (kind == Kind::kStruct) {
     for (ColumnBuilder& field : column.children()) UnpackValue(in, field);
     column.EndStruct();
+  } else if (kind == Kind::kDecimal) {
+    column.Append(UnpackDecimal(in));
   } else {
-    WithWidthOf(kind, [&]<typename T>(T value) {
-      const std::string_view bytes = in.Take(sizeof(value));
-      std::memcpy(&value, bytes.data(), bytes.size());
-      column.Append(value);
-    });
+    WithNumberOf(kind, [&]<typename T>(T /*zero*/) { column.Append(Codec<T>::Decode(in)); });
   }
-  if (!in.ok()) throw TaskError("shuffle data is malformed");
+  if (!in.ok()) throw TaskError("a packed row is malformed");
+}
+
+void DescribeValue(const Type& type, const std::string& path, internal::TypeParts& parts) {
+  parts[path] = "optional";
+  DescribePresent(type, path + ".item", parts);
+}
+
+// Checkpoints hold these words.
+void DescribePresent(const Type& type, const std::string& path, internal::TypeParts& parts) {
+  constexpr std::array kUnits = {"seconds", "milliseconds", "microseconds", "nanoseconds"};
+  switch (type.kind) {
+    case Kind::kText:
+    case Kind::kBytes:
+      return internal::DescribeType<std::string>(path, parts);
+    case Kind::kList:
+    case Kind::kMap:
+      parts[path] = "vector";
+      return DescribeValue(type.children.front(), path + ".item", parts);
+    case Kind::kStruct:
+      parts[path] = fmt::format("tuple of {}", type.children.size());
+      for (size_t i = 0; i < type.children.size(); ++i) {
+        const std::string field = fmt::format("{}.{}", path, i);
+        DescribeValue(type.children[i], field, parts);
+        // Fields are stored by position, so two that swap names must be refused.
+        parts[field + ".label"] = type.children[i].name;
+      }
+      return;
+    case Kind::kDecimal:
+      parts[path] = fmt::format("decimal({},{})", type.precision, type.scale);
+      return;
+    case Kind::kDate:
+      parts[path] = "date";
+      return;
+    case Kind::kTimestamp:
+      parts[path] = kUnits.at(static_cast<size_t>(type.unit));
+      return;
+    default:
+      return WithNumberOf(type.kind,
+                          [&]<typename T>(T /*zero*/) { internal::DescribeType<T>(path, parts); });
+  }
 }
 
 }  // namespace weir::columns

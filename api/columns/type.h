@@ -68,6 +68,37 @@ struct Type {
 // The bytes that one value takes in a ColumnBuilder, or 0 for text and the kinds after it.
 size_t WidthOf(Kind kind);
 
+// Calls `visit` with a zero of the type that a value is held as. The kind is none of those from
+// kText on, nor kDecimal.
+template <typename Visit>
+void WithNumberOf(Kind kind, const Visit& visit) {
+  switch (kind) {
+    case Kind::kBool:
+      return visit(false);
+    case Kind::kInt8:
+      return visit(int8_t{0});
+    case Kind::kInt16:
+      return visit(int16_t{0});
+    case Kind::kInt32:
+    case Kind::kDate:
+      return visit(int32_t{0});
+    case Kind::kUInt8:
+      return visit(uint8_t{0});
+    case Kind::kUInt16:
+      return visit(uint16_t{0});
+    case Kind::kUInt32:
+      return visit(uint32_t{0});
+    case Kind::kUInt64:
+      return visit(uint64_t{0});
+    case Kind::kFloat32:
+      return visit(0.0F);
+    case Kind::kFloat64:
+      return visit(0.0);
+    default:
+      return visit(int64_t{0});
+  }
+}
+
 // As pyarrow would print it, such as "list<int64>" or "struct<shop: string, cents: int64>".
 std::string Describe(const Type& type);
 

@@ -35,7 +35,7 @@ class Ranker {
     if (options_.windows) {
       table_.ForEachDue(ClosingTime(times), [this](const StateCell& cell) {
         batch_.task.event_clock().row_time = *cell.due - 1;
-        Emit(cell);
+        Emit(cell, {});
         table_.Erase(cell.key, cell.slot);
       });
     } else if (time_to_live) {
@@ -90,17 +90,19 @@ class Ranker {
         board.key, board.slot, scratch_,
         options_.windows ? board.slot + options_.windows->length : batch_.times.until};
     table_.Put(cell);
-    if (!options_.windows && changed) Emit(cell);
+    if (!options_.windows && changed) Emit(cell, board.stored);
   }
 
-  void Emit(const StateCell& cell) {
+  void Emit(const StateCell& cell, std::string_view before) {
     values_.clear();
-    for (ByteReader in(cell.value); !in.empty();) {
+    size_t unchanged = 0;
+    for (ByteReader in(cell.value), old(before); !in.empty();) {
       ByteReader row(in.Sized());
+      if (unchanged == values_.size() && old.Sized() == row.rest()) ++unchanged;
       row.Sized();
       values_.push_back(row.rest());
     }
-    emit_({cell.key, cell.slot, *cell.due, values_});
+    emit_({cell.key, cell.slot, *cell.due, values_, unchanged});
   }
 
   const RankingOptions& options_;

@@ -16,8 +16,10 @@ namespace {
 // One batch of an interval join.
 class IntervalJoiner {
  public:
-  IntervalJoiner(JoinType type, TimeSpan bounds, const ByteBatch& batch, Emitter<Match>& emit)
-      : batch_(batch),
+  IntervalJoiner(JoinType type, TimeSpan bounds, const FinerBounds& finer, const ByteBatch& batch,
+                 Emitter<Match>& emit)
+      : finer_(finer),
+        batch_(batch),
         clock_(batch.task.event_clock()),
         emit_(emit),
         left_{{batch.task.state(), Side::kLeft}, bounds, KeepsUnmatched(type, Side::kLeft)},
@@ -79,6 +81,7 @@ class IntervalJoiner {
 
   // One of the two is new, so their result is not behind the watermark.
   void Pair(std::string_view key, HeldRow& left, HeldRow& right) {
+    if (finer_ && !finer_(right.time - left.time, left.bytes, right.bytes)) return;
     if (left_.outer && !left.settled) left.settled = left_.changed = true;
     if (right_.outer && !right.settled) right.settled = right_.changed = true;
     clock_.row_time = std::max(left.time, right.time);
@@ -116,6 +119,7 @@ class IntervalJoiner {
     });
   }
 
+  const FinerBounds& finer_;
   const ByteBatch& batch_;
   EventClock& clock_;
   Emitter<Match>& emit_;
@@ -181,7 +185,7 @@ int64_t BoundOf(absl::Duration bound) {
 
 }  // namespace
 
-JoinPlan PlanIntervalJoin(JoinType type, Between bounds) {
+JoinPlan PlanIntervalJoin(JoinType type, Between bounds, FinerBounds finer) {
   const TimeSpan reach{BoundOf(bounds.lower), BoundOf(bounds.upper)};
   if (reach.from > reach.until) {
     throw std::invalid_argument(
@@ -200,8 +204,9 @@ JoinPlan PlanIntervalJoin(JoinType type, Between bounds) {
                               .holds_rows_ms = std::max(reach.until, -reach.from),
                               .joins_streams = true},
           .needs_event_time = true,
-          .logic = [type, reach](const ByteBatch& batch, Emitter<Match>& emit) {
-            IntervalJoiner(type, reach, batch, emit).Run();
+          .logic = [type, reach, finer = std::move(finer)](const ByteBatch& batch,
+                                                           Emitter<Match>& emit) {
+            IntervalJoiner(type, reach, finer, batch, emit).Run();
           }};
 }
 

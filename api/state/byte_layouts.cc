@@ -24,6 +24,10 @@ std::string JsonArray(const std::vector<std::string>& items) {
   return "[" + absl::StrJoin(items, ",") + "]";
 }
 
+std::string Dated(int64_t time, const std::string& value) {
+  return fmt::format(R"({{"time_ms":{},"value":{}}})", time, value);
+}
+
 // Shows the joins, whose two sides' types are the parts of "value".
 class JoinLayout {
  public:
@@ -63,10 +67,6 @@ class JoinLayout {
   }
 
  private:
-  static std::string Dated(int64_t time, const std::string& value) {
-    return fmt::format(R"({{"time_ms":{},"value":{}}})", time, value);
-  }
-
   template <typename Show>
   std::string BothSides(Cells cells, const Show& show) const {
     const auto rows_of = [&](Side side, const ValueJson& json) {
@@ -100,6 +100,43 @@ CellsToJson RankingLayout(const TypeParts& type) {
                                     cell.due.value(), best));
     }
     return JsonArray(windows);
+  };
+}
+
+// Cells of odd slots have the values that count(DISTINCT) has seen, and are left out.
+CellsToJson TotalsLayout(const TypeParts& type) {
+  return
+      [value = ValueJson(type, "value"), windowed = type.at("operator") != "totals"](Cells cells) {
+        std::vector<std::string> windows;
+        for (const StateCell& cell : cells) {
+          for (ByteReader in(cell.value); cell.slot % 2 == 0 && !in.empty();) {
+            const int64_t start = in.Zigzag();
+            const int64_t end = in.Zigzag();
+            std::string totals = value.Read(in);
+            if (!windowed) return totals;
+            windows.push_back(
+                fmt::format(R"({{"start_ms":{},"end_ms":{},"value":{}}})", start, end, totals));
+          }
+        }
+        return JsonArray(windows);
+      };
+}
+
+CellsToJson WindowRowsLayout(const TypeParts& type) {
+  return [value = ValueJson(type, "value")](Cells cells) {
+    std::vector<std::string> rows;
+    for (const HeldRow& row : internal::HeldRowsIn(cells, Side::kLeft))
+      rows.push_back(Dated(row.time, value(row.bytes)));
+    return JsonArray(rows);
+  };
+}
+
+CellsToJson FirstRowLayout(const TypeParts& type) {
+  return [value = ValueJson(type, "value")](Cells cells) {
+    ByteReader in(cells.front().value);
+    if (in.empty()) return std::string(R"({"waiting":null})");
+    in.Sized();  // Its rank.
+    return fmt::format(R"({{"waiting":{}}})", value(in.rest()));
   };
 }
 
@@ -159,6 +196,9 @@ CellsToJson ByteOperatorLayout(const TypeParts& type) {
   }
   if (keeper.starts_with("the top ") || keeper.starts_with("the last row"))
     return RankingLayout(type);
+  if (keeper.starts_with("totals")) return TotalsLayout(type);
+  if (keeper.starts_with("the rows of ")) return WindowRowsLayout(type);
+  if (keeper.starts_with("the first row")) return FirstRowLayout(type);
   return keeper == "states and timers by key" ? ProcessLayout(type) : nullptr;
 }
 

@@ -8,8 +8,10 @@
 #include <stdexcept>
 #include <vector>
 
+#include "absl/numeric/int128.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/format.h"
 #include "weir/internal/graph.h"
@@ -42,6 +44,21 @@ std::string RecordJson(ByteReader& in) {
       record.has_value() ? BytesAsJson(record.value()) : "null", absl::StrJoin(headers, ","));
 }
 
+// `type` is as "decimal(10,2)". The value is its digits, as a high and a low half.
+std::string DecimalJson(const std::string& type, ByteReader& in) {
+  const int64_t high = in.Zigzag();
+  const absl::int128 digits = absl::MakeInt128(high, in.Varint());
+  const size_t scale = std::stoul(type.substr(type.find(',') + 1));
+  std::string text =
+      absl::StrFormat("%0*d", static_cast<int>(scale) + 1, digits < 0 ? -digits : digits);
+  if (scale > 0) text.insert(text.size() - scale, ".");
+  return (digits < 0 ? "-" : "") + text;
+}
+
+std::string TimeJson(absl::Time time) {
+  return absl::FormatTime("\"%Y-%m-%dT%H:%M:%E*SZ\"", time, absl::UTCTimeZone());
+}
+
 // For a type that has no parts.
 std::string PlainJson(const std::string& type, ByteReader& in) {
   if (type == "string") return BytesAsJson(in.Sized());
@@ -53,10 +70,13 @@ std::string PlainJson(const std::string& type, ByteReader& in) {
   if (type == "float64") return FloatJson(Codec<double>::Decode(in));
   if (type == "Record") return RecordJson(in);
   if (type.starts_with("message ")) return Base64Json(in.Sized());
-  if (type == "time") {
-    return absl::FormatTime("\"%Y-%m-%dT%H:%M:%E*SZ\"", Codec<absl::Time>::Decode(in),
-                            absl::UTCTimeZone());
-  }
+  if (type == "time") return TimeJson(Codec<absl::Time>::Decode(in));
+  if (type == "seconds") return TimeJson(absl::FromUnixSeconds(in.Zigzag()));
+  if (type == "milliseconds") return TimeJson(absl::FromUnixMillis(in.Zigzag()));
+  if (type == "microseconds") return TimeJson(absl::FromUnixMicros(in.Zigzag()));
+  if (type == "nanoseconds") return TimeJson(absl::FromUnixNanos(in.Zigzag()));
+  if (type == "date") return '"' + absl::FormatCivilTime(absl::CivilDay(1970) + in.Zigzag()) + '"';
+  if (type.starts_with("decimal(")) return DecimalJson(type, in);
   throw std::runtime_error("this program knows no type '" + type + "'");
 }
 

@@ -71,22 +71,31 @@ absl::StatusOr<Statements> Prepare(PostgresConnection& connection,
       "job text, output text, lane integer, epoch bigint NOT NULL, sequence bigint NOT NULL, "
       "batch bigint, time_ms bigint, PRIMARY KEY (job, output, lane)"));
   statements.copy =
-      fmt::format("COPY {} ({}) FROM STDIN", key.empty() ? table : "pg_temp.weir_rows", list);
+      fmt::format("COPY {} ({}{}) FROM STDIN", key.empty() ? table : "pg_temp.weir_rows", list,
+                  options.deletes ? ", weir_deletes" : "");
+  if (options.deletes) statements.is_bytea.push_back(false);
   if (key.empty()) return statements;
 
   WEIR_RETURN_IF_ERROR(
       connection.Run("CREATE TEMPORARY TABLE weir_rows ON COMMIT DELETE ROWS AS " + no_rows));
-  WEIR_RETURN_IF_ERROR(connection.Run("ALTER TABLE pg_temp.weir_rows ADD weir_order bigserial"));
+  WEIR_RETURN_IF_ERROR(connection.Run(
+      "ALTER TABLE pg_temp.weir_rows ADD weir_order bigserial, ADD weir_deletes boolean"));
   std::vector<std::string> updates;
   for (const std::string& column : columns) {
     if (std::ranges::count(key, column) == 0) updates.push_back(column + " = EXCLUDED." + column);
   }
   // Taking keys in order keeps two lanes from deadlocking.
+  const std::string keys = absl::StrJoin(key, ", ");
+  const std::string deletion = fmt::format(
+      ", weir_gone AS (DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM weir_last WHERE "
+      "weir_deletes))",
+      table, keys);
   statements.merge = fmt::format(
-      "WITH weir_taken AS (DELETE FROM pg_temp.weir_rows RETURNING *)"
-      " INSERT INTO {0} ({1}) SELECT DISTINCT ON ({2}) {1} FROM weir_taken"
-      " ORDER BY {2}, weir_order DESC ON CONFLICT ({2}) DO {3}",
-      table, list, absl::StrJoin(key, ", "),
+      "WITH weir_taken AS (DELETE FROM pg_temp.weir_rows RETURNING *), weir_last AS"
+      " (SELECT DISTINCT ON ({2}) * FROM weir_taken ORDER BY {2}, weir_order DESC){3}"
+      " INSERT INTO {0} ({1}) SELECT {1} FROM weir_last WHERE weir_deletes IS NOT TRUE"
+      " ORDER BY {2} ON CONFLICT ({2}) DO {4}",
+      table, list, keys, options.deletes ? deletion : "",
       updates.empty() ? "NOTHING" : "UPDATE SET " + absl::StrJoin(updates, ", "));
   WEIR_RETURN_IF_ERROR(connection.Run(statements.merge));
   return statements;
@@ -248,6 +257,9 @@ class PostgresTableSink final : public Sink<SqlRow> {
   absl::StatusOr<std::string> Describe(const OutputInfo& output) const override {
     if (options_.table.empty() || options_.columns.empty()) {
       return absl::InvalidArgumentError("it needs a table and its columns");
+    }
+    if (options_.deletes && options_.upsert_key.empty()) {
+      return absl::InvalidArgumentError("it deletes by key, so give it an upsert_key");
     }
     // A job that resumes must not wait here for a lock that a frozen writer holds.
     WEIR_ASSIGN_OR_RETURN(auto connection, PostgresConnection::Open(options_.connection));

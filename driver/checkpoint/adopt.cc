@@ -115,6 +115,43 @@ void AdoptTables(const JobProgress& stored, const Topology& topology, proto::Log
 
 // A field that comes or goes is no change of type. One that has gone is remembered, since old cells
 // still have it and its number must not come back as something else.
+absl::Status AdoptType(const Node& node, google::protobuf::Map<std::string, std::string>& stored) {
+  const auto& state = node.as<StateNode>();
+  const auto refuse = [&node](const std::string& why) {
+    return Error(Code::kFailedPrecondition,
+                 "{}; change it back, or start that state afresh with 'checkpoint reset "
+                 "--drop_state={}'",
+                 why, node.name);
+  };
+  for (const auto& [part, type] : state.type) {
+    const auto before = stored.find(part);
+    if (part.starts_with(StateNode::kNameOf) || before == stored.end() || before->second == type)
+      continue;
+    const auto name = state.type.find(std::string(StateNode::kNameOf) + part);
+    return refuse(fmt::format("the {}{} of state '{}' was {} and is now {}", part,
+                              name == state.type.end() ? "" : " (" + name->second + ")", node.name,
+                              before->second, type));
+  }
+  for (const auto& [part, name] : state.type) {
+    if (stored.empty() || stored.contains(part)) continue;
+    if (part.starts_with(StateNode::kFromStart)) {
+      return refuse(fmt::format("state '{}' does not have {} for the rows that it has seen so far",
+                                node.name, name));
+    }
+    if (state.warns_of_new_fields && part.starts_with(StateNode::kNameOf)) {
+      LogWarning("column {} is new to state '{}', and is NULL in the rows that it already has",
+                 name, node.name);
+    }
+  }
+  for (auto it = stored.begin(); it != stored.end();) {
+    const bool renewed =
+        it->first.starts_with(StateNode::kNameOf) || it->first.starts_with(StateNode::kFromStart);
+    it = renewed ? stored.erase(it) : std::next(it);
+  }
+  stored.insert(state.type.begin(), state.type.end());
+  return absl::OkStatus();
+}
+
 absl::Status AdoptStates(const Topology& topology, proto::LogHead& head) {
   const std::vector<const Node*> nodes = topology.states();
   for (const auto& [name, state] : head.states()) {
@@ -130,18 +167,7 @@ absl::Status AdoptStates(const Topology& topology, proto::LogHead& head) {
       (*head.mutable_states())[node->name].set_first_batch(head.committed_batch() + 1);
       if (!head.replays().empty()) WarnOfStatesAfter(node->name, topology);
     }
-    auto& stored = *(*head.mutable_states())[node->name].mutable_type();
-    for (auto it = stored.begin(); it != stored.end();) {
-      it = it->first.starts_with(StateNode::kNameOf) ? stored.erase(it) : std::next(it);
-    }
-    for (const auto& [part, type] : node->as<StateNode>().type) {
-      const std::string& before = stored.insert({part, type}).first->second;
-      if (before == type) continue;
-      return Error(Code::kFailedPrecondition,
-                   "the {1} of state '{0}' was {2} and is now {3}; change it back, or start that "
-                   "state afresh with 'checkpoint reset --drop_state={0}'",
-                   node->name, part, before, type);
-    }
+    WEIR_RETURN_IF_ERROR(AdoptType(*node, *(*head.mutable_states())[node->name].mutable_type()));
     WEIR_RETURN_IF_ERROR(AdoptLimits(*node, !head.replays().empty() || !head.unfinished().empty(),
                                      (*head.mutable_states())[node->name]));
   }

@@ -56,7 +56,10 @@ Json BatchJson(const BatchStatus& batch, bool done, bool with_tasks) {
 }
 
 Json StageJson(const StageStatus& stage) {
-  return {{"name", stage.name}, {"operators", stage.operators}, {"parents", stage.parents}};
+  return {{"name", stage.name},
+          {"operators", stage.operators},
+          {"parents", stage.parents},
+          {"sql", stage.sql}};
 }
 
 Json ExecutorJson(const ExecutorStatus& executor) {

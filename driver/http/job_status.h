@@ -25,6 +25,7 @@ struct StageStatus {
   std::string name;
   std::vector<std::string> operators{};
   std::vector<StageId> parents{};
+  std::vector<std::string> sql{};
 };
 
 struct PartitionStatus {

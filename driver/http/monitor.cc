@@ -75,7 +75,8 @@ void Monitor::OnLeading(const std::string& job_id, const Topology& topology, abs
   status_.last_progress = now;
   for (const std::string& name : topology.counters()) status_.totals.counters[name] = 0;
   for (const Stage& stage : topology.stages()) {
-    StageStatus& shown = status_.stages.emplace_back(StageStatus{stage.name, {}, stage.parents});
+    StageStatus& shown =
+        status_.stages.emplace_back(StageStatus{stage.name, {}, stage.parents, stage.sql});
     for (const NodeId id : stage.nodes) {
       const Node& node = topology.node(id);
       shown.operators.push_back(node.is<ShuffleWriteNode>() ? "shuffle"

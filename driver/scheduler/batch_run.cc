@@ -59,7 +59,8 @@ BatchRun::BatchRun(const Context& context, Placement& placement, proto::BatchPla
   }
 }
 
-// One task for each slice or block, or for each lane if the stage writes to a sink.
+// One task for each slice or block, or for each lane if the stage writes to a sink. If the stage
+// gathers partitions, small slices that follow each other share a task.
 std::vector<BatchRun::Task> BatchRun::InputTasks(StageId id, const InputView& view) const {
   const Stage& stage = stages_[id];
   std::vector<Task> tasks;
@@ -74,6 +75,7 @@ std::vector<BatchRun::Task> BatchRun::InputTasks(StageId id, const InputView& vi
       if (task.leader.empty()) task.leader = partition.leader;
     }
   }
+  constexpr int64_t kGatheredOffsets = 8192;
   std::map<std::string, size_t> block_tasks;
   for (int i = 0; i < plan_.slices_size(); ++i) {
     const proto::Slice& slice = plan_.slices(i);
@@ -84,6 +86,9 @@ std::vector<BatchRun::Task> BatchRun::InputTasks(StageId id, const InputView& vi
     if (!stage.has_lanes() && slice.has_block()) {
       number = block_tasks.try_emplace(BlockName(slice.block()), tasks.size()).first->second;
       if (number == tasks.size()) tasks.push_back({.stage = id, .leader = HoldersOf(slice)});
+    } else if (!stage.has_lanes() && stage.gathers_partitions && !tasks.empty() &&
+               tasks.back().size + (slice.until() - slice.from()) <= kGatheredOffsets) {
+      number = tasks.size() - 1;
     } else if (!stage.has_lanes()) {
       const auto known = view.find(source);
       number = tasks.size();

@@ -68,6 +68,7 @@ class TaskRun final : internal::TaskServices {
     rejections_.emplace(task_, *operators_, position_, health_);
     WEIR_RETURN_IF_ERROR(stage.input ? ReadSlices() : ReadBuckets());
     WEIR_RETURN_IF_ERROR(operators_->Finish());
+    position_.range.reset();
     if (stage.state) WEIR_RETURN_IF_ERROR(task_.store->CheckRoom());
     return CountAsLaneTime([this] { return outputs_.Commit(*rejections_, result_); });
   }
@@ -173,6 +174,11 @@ class TaskRun final : internal::TaskServices {
   size_t Partition() const override {
     return position_.range ? static_cast<size_t>(position_.range->source.partition.value())
                            : task_.spec.index();
+  }
+
+  int slice() const override { return position_.slice; }
+  void Revisit(int slice) override {
+    if (task_.stage().input) position_ = {slice, RangeOf(task_.slice(slice))};
   }
 
   absl::Status RejectRow(NodeId node, const internal::RowText& row, std::string_view why) override {

@@ -65,6 +65,8 @@ struct PostgresSinkOptions {
   // Empty to append. Otherwise the columns of a unique index: a row replaces the one that has its
   // key, and the last of a lane's rows wins.
   std::vector<std::string> upsert_key{};
+  // With an upsert key: a row has one more member, a bool, and if that is true it deletes its key.
+  bool deletes = false;
 };
 
 // Takes a pair, a tuple, a struct with Fields, or one value. An empty optional is NULL. Strings go

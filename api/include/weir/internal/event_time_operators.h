@@ -30,21 +30,23 @@ inline int64_t ClosingTime(const BatchTimes& times) {
   return times.close_windows ? std::numeric_limits<int64_t>::max() : times.watermark;
 }
 
-template <typename T, typename Fn>
-class Stamper final : public Consumer<T> {
- public:
-  Stamper(const Wiring& wiring, const Fn& fn, absl::Duration max_ahead)
-      : task_(wiring.task),
-        out_(wiring),
-        late_(wiring, 1),
-        fn_(fn),
-        clock_(wiring.task.event_clock()),
-        earliest_(wiring.task.times().earliest_on_time),
-        believable_(wiring.task.times().until + absl::ToInt64Milliseconds(max_ahead)) {}
+// The nearest time to which a window's length can be added.
+constexpr int64_t WithRoomToAdd(int64_t time) {
+  return std::clamp(time, -(int64_t{1} << 61), int64_t{1} << 61);
+}
 
-  void operator()(const T& row) override {
-    constexpr int64_t kLimit = int64_t{1} << 61;  // Leaves room to add a window's length.
-    const int64_t time = std::clamp<int64_t>(std::invoke(fn_, row), -kLimit, kLimit);
+// Notes the event times of an input's rows, for the watermark.
+class EventTimeGate {
+ public:
+  EventTimeGate(TaskServices& task, absl::Duration max_ahead)
+      : task_(task),
+        clock_(task.event_clock()),
+        earliest_(task.times().earliest_on_time),
+        believable_(task.times().until + absl::ToInt64Milliseconds(max_ahead)) {}
+
+  // Sets the task's row time, or counts the row as late and returns false.
+  bool Admit(int64_t time) {
+    time = WithRoomToAdd(time);
     if (time <= believable_) [[likely]] {
       clock_.latest = std::max(clock_.latest, time);
     } else {
@@ -52,20 +54,35 @@ class Stamper final : public Consumer<T> {
     }
     if (time < earliest_) {
       task_.CountStray(Stray::kLate, time);
-      return late_.Emit(row);
+      return false;
     }
     clock_.row_time = time;
-    out_.Emit(row);
+    return true;
   }
 
  private:
   TaskServices& task_;
-  Relay<T> out_;
-  Relay<T> late_;
-  const Fn& fn_;
   EventClock& clock_;
   int64_t earliest_;
   int64_t believable_;
+};
+
+template <typename T, typename Fn>
+class Stamper final : public Consumer<T> {
+ public:
+  Stamper(const Wiring& wiring, const Fn& fn, absl::Duration max_ahead)
+      : gate_(wiring.task, max_ahead), out_(wiring), late_(wiring, 1), fn_(fn) {}
+
+  void operator()(const T& row) override {
+    if (!gate_.Admit(std::invoke(fn_, row))) return late_.Emit(row);
+    out_.Emit(row);
+  }
+
+ private:
+  EventTimeGate gate_;
+  Relay<T> out_;
+  Relay<T> late_;
+  const Fn& fn_;
 };
 
 template <typename K, typename V>

@@ -41,8 +41,13 @@ struct JoinPlan {
   ByteLogic<Match> logic;
 };
 
+// Whether two rows that are within an interval join's bounds really match. The right one is dated
+// `apart_ms` after the left.
+using FinerBounds =
+    std::function<bool(int64_t apart_ms, std::string_view left, std::string_view right)>;
+
 // These throw std::invalid_argument. In the last two, the right side is a table's changes.
-JoinPlan PlanIntervalJoin(JoinType type, Between bounds);
+JoinPlan PlanIntervalJoin(JoinType type, Between bounds, FinerBounds finer = nullptr);
 JoinPlan PlanRunningJoin(absl::Duration time_to_live);
 JoinPlan PlanLatestJoin(JoinType type);
 JoinPlan PlanAsOfJoin(JoinType type);

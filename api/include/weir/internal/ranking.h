@@ -90,6 +90,7 @@ struct Ranked {
   int64_t start_ms = 0;  // Of the window, if there is one.
   int64_t end_ms = 0;
   std::span<const std::string_view> rows;
+  size_t unchanged = 0;  // So many of them have the places that they had when last emitted.
 };
 
 struct RankingOptions {

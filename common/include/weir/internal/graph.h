@@ -65,8 +65,13 @@ struct ShuffleReadNode {};
 struct StateNode {
   // Begins the parts that hold a field's name, as "name of value.2" does. Those may change freely.
   static constexpr std::string_view kNameOf = "name of ";
+  // Begins the parts that stand for something made from every row since the state began, such as a
+  // total. A state that exists can lose such a part, but cannot gain one.
+  static constexpr std::string_view kFromStart = "from the start, ";
 
   std::map<std::string, std::string> type;  // For each part of the state.
+  // Whether to warn that a new field is null in what the state already has.
+  bool warns_of_new_fields = false;
 };
 
 // An at-least-once output.
@@ -100,6 +105,7 @@ struct Node {
   NodeKind kind{};
   std::string verb{};  // "Map", for messages.
   std::string name{};  // The stable name of an input, an output or a state.
+  std::string sql{};   // What it does, if it comes from SQL. Only people read it.
   std::vector<NodeId> parents{};
   size_t port = 0;  // Which of its parents' outputs it takes.
   // It has rows only in batches that pass a multiple of this, or with zero in any.
@@ -110,6 +116,8 @@ struct Node {
   Lag lag{};  // Set as the node is added.
   // For a state: in words, those of its settings that a deploy may change after a clean stop.
   std::string limits{};
+  // It has a fixed cost, which it pays once for all of a task's small partitions.
+  bool gathers_partitions = false;
 
   RowType takes{};
   RowType emits{};                      // On port 0.
@@ -140,6 +148,7 @@ struct Graph {
   std::optional<Node> dead_letters;
   std::vector<Node> nodes;
   std::vector<std::string> counters;
+  std::vector<std::string> warnings;  // For the driver to log at start.
   std::vector<std::function<void(const BatchReport&)>> listeners;
 };
 

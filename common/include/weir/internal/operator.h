@@ -139,6 +139,12 @@ class TaskServices {
   // The input record that the rows now passing through were made from, or null if there is none.
   virtual const Record* record() const = 0;
 
+  // These two are for an operator that holds rows past the end of their partition, up to Finish().
+  // None after it in the stage may act on EndPartition() or set event times. It notes the slice,
+  // which is the partition's number within the task, and revisits that before it emits the rows.
+  virtual int slice() const = 0;
+  virtual void Revisit(int slice) = 0;
+
   // These three are for an operator that holds records back, and must be its input's only child.
   // The first says which record of this partition the next rows were made from, or null for none.
   // It needs its key, value and headers only if the job skips bad records, and must stay valid
