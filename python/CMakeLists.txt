@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(weir_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/arrow.cc
+  native/event_time.cc
   native/formats.cc
   native/function.cc
   native/graph.cc
@@ -18,6 +19,16 @@ nanobind_add_module(weir_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/rows.cc
   native/shared_schemas.cc
   native/sinks.cc
+  native/sql/aggregation.cc
+  native/sql/bindings.cc
+  native/sql/first_rows.cc
+  native/sql/joins.cc
+  native/sql/keeper.cc
+  native/sql/ranks.cc
+  native/sql/statements.cc
+  native/sql/stored_rows.cc
+  native/sql/totals.cc
+  native/sql/window_rows.cc
   native/state.cc
   native/test_kit.cc)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/weir)
@@ -32,6 +43,6 @@ install(TARGETS weir_python DESTINATION weir COMPONENT python EXCLUDE_FROM_ALL)
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weir weir/*.*)
-foreach(source IN LISTS sources)
+foreach(source IN LISTS sources ITEMS _sql)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weir/${source} ${package}/${source} SYMBOLIC)
 endforeach()

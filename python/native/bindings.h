@@ -10,7 +10,9 @@ namespace weir::python {
 void BindFormats(nanobind::module_& module);
 void BindGraph(nanobind::module_& module);
 void BindSinks(nanobind::module_& module);
+void BindEventTime(nanobind::module_& module);
 void BindState(nanobind::module_& module);
+void BindSql(nanobind::module_& module);
 void BindProgram(nanobind::module_& module);
 void BindTestKit(nanobind::module_& module);
 

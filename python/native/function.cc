@@ -15,6 +15,9 @@ class ThreadState {
   ThreadState& operator=(const ThreadState&) = delete;
   ~ThreadState() {
     PyEval_RestoreThread(state_);
+    // The release would clear what threading.local() holds. Python 3.11 then crashes if one of
+    // those takes the GIL as it is destroyed, which DuckDB's objects do.
+    PyDict_Clear(PyThreadState_GetDict());
     PyGILState_Release(before_);
   }
 

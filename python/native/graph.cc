@@ -113,12 +113,15 @@ RowStream ReadKafka(Job& job, nb::handle options, formats::FormatPtr value_forma
                      .group = text("group")};
   if (!text("mode").empty())
     kafka.mode = text("mode") == "direct" ? Mode::kDirect : Mode::kReceiver;
-  return AddKafkaInput(job.internal_graph(), std::move(kafka),
+  const bool table = nb::cast<bool>(options["is_table"]);
+  if (table) kafka.start = kEarliest;
+  return AddKafkaInput(job.internal_graph(), {.kafka = std::move(kafka), .table = table},
                        {{std::move(value_format), TypeFromPython(value)},
                         {std::move(key_format), TypeFromPython(key)},
                         metadata,
                         TypeFromPython(metadata_schema),
-                        TypeFromPython(row)});
+                        TypeFromPython(row),
+                        nb::cast<bool>(options["keys_of_tombstones_only"])});
 }
 
 RowStream Call(const RowStream& stream, std::string verb, nb::object function, nb::handle schema) {
@@ -154,10 +157,15 @@ void BindGraph(nb::module_& module) {
   nb::class_<Job>(module, "Job")
       .def("default_topics", [](const Job& job) { return job.internal_graph().default_topics; })
       .def("counter", &Job::NewCounter)
+      .def("warn",
+           [](Job& job, std::string text) {
+             job.internal_graph().warnings.push_back(std::move(text));
+           })
       .def("kafka", ReadKafka, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg(), nb::arg(), nb::arg());
 
   nb::class_<RowStream>(module, "Stream")
+      .def_prop_ro("schema", [](const RowStream& stream) { return TypeToPython(stream.type); })
       .def("call", Call)
       .def("union", Unite)
       .def("for_each_batch", [](const RowStream& stream, nb::object function) {

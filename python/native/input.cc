@@ -2,7 +2,6 @@
 
 #include <simdjson.h>
 
-#include <deque>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -11,6 +10,7 @@
 #include "common/status.h"
 #include "connectors/formats/blame.h"
 #include "python/native/errors.h"
+#include "python/native/held_records.h"
 
 namespace weir::python {
 namespace {
@@ -62,53 +62,6 @@ void AppendMetadata(Metadata what, const Record& record, ColumnBuilder& column) 
   }
 }
 
-// The records of the rows that have not been emitted yet, in case one of them turns out bad.
-class HeldRecords {
- public:
-  void Add(const Record& record, bool with_contents) {
-    internal::RecordData data{.topic = {},
-                              .partition = record.partition(),
-                              .offset = record.offset(),
-                              .timestamp_ms = record.timestamp_ms(),
-                              .key = {},
-                              .value = {},
-                              .headers = {}};
-    if (with_contents) {
-      data.key = Copy(record.key());
-      data.value = Copy(record.value());
-      data.headers = Copy(record.internal_data().headers);
-    }
-    records_.emplace_back(data);
-  }
-
-  // Valid until the next call of another method.
-  std::span<const Record* const> All() {
-    pointers_.clear();
-    for (const Record& record : records_) pointers_.push_back(&record);
-    return pointers_;
-  }
-
-  void Clear() {
-    records_.clear();
-    blocks_.clear();
-  }
-
- private:
-  std::string_view Copy(std::string_view bytes) {
-    constexpr size_t kBlockBytes = 64 << 10;
-    if (bytes.data() == nullptr) return bytes;
-    if (blocks_.empty() || blocks_.back().capacity() - blocks_.back().size() < bytes.size()) {
-      blocks_.emplace_back().reserve(std::max(kBlockBytes, bytes.size()));
-    }
-    const size_t start = blocks_.back().size();
-    return std::string_view(blocks_.back().append(bytes)).substr(start);
-  }
-
-  std::vector<Record> records_;
-  std::vector<const Record*> pointers_;
-  std::deque<std::string> blocks_;
-};
-
 // What a slot keeps from task to task.
 struct Decoders {
   explicit Decoders(const RecordLayout& layout)
@@ -152,7 +105,10 @@ class RecordDecoder final : public internal::Consumer<Record> {
     formats::ThrowIfError(DecodePart(*decoders_.value, record.value(), values_),
                           "the record's value: ");
     if (decoders_.key != nullptr) {
-      formats::ThrowIfError(DecodePart(*decoders_.key, record.key(), keys_), "the record's key: ");
+      const bool wanted = !layout_.keys_of_tombstones_only || !record.has_value();
+      formats::ThrowIfError(
+          DecodePart(*decoders_.key, wanted ? record.key() : std::string_view(), keys_),
+          "the record's key: ");
     } else {
       keys_.EndStruct();
     }
@@ -200,11 +156,10 @@ class RecordDecoder final : public internal::Consumer<Record> {
 
 }  // namespace
 
-RowStream AddKafkaInput(internal::Graph& graph, KafkaOptions options, RecordLayout layout) {
+RowStream AddKafkaInput(internal::Graph& graph, internal::InputNode input, RecordLayout layout) {
   const Decoders check(layout);
-  std::string name = options.name;
-  RowStream stream{&graph,
-                   internal::AddInput(graph, std::move(name), {.kafka = std::move(options)}),
+  std::string name = input.kafka.name;
+  RowStream stream{&graph, internal::AddInput(graph, std::move(name), std::move(input)),
                    layout.row};
   stream.node = stream.Add<RecordDecoder, Rows>({.verb = "decode", .emits = EdgeOf(stream.type)},
                                                 std::move(layout));

@@ -8,7 +8,6 @@
 
 #include "connectors/formats/formats.h"
 #include "python/native/rows.h"
-#include "weir/kafka_options.h"
 
 namespace weir::python {
 
@@ -27,10 +26,11 @@ struct RecordLayout {
   std::vector<Metadata> metadata;
   columns::Type metadata_type;
   columns::Type row;
+  bool keys_of_tombstones_only = false;  // For other records, the key's columns are null.
 };
 
 // Throws std::invalid_argument if a format cannot give its columns.
-RowStream AddKafkaInput(internal::Graph& graph, KafkaOptions options, RecordLayout layout);
+RowStream AddKafkaInput(internal::Graph& graph, internal::InputNode input, RecordLayout layout);
 
 }  // namespace weir::python
 

@@ -7,7 +7,9 @@ NB_MODULE(_native, module) {
   weir::python::BindFormats(module);
   weir::python::BindGraph(module);
   weir::python::BindSinks(module);
+  weir::python::BindEventTime(module);
   weir::python::BindState(module);
+  weir::python::BindSql(module);
   weir::python::BindProgram(module);
   weir::python::BindTestKit(module);
 }

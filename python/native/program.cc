@@ -1,13 +1,16 @@
 #include "python/native/program.h"
 
 #include <malloc.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -15,8 +18,10 @@
 #include "api/cli/job_flags.h"
 #include "api/cli/program.h"
 #include "common/status.h"
+#include "common/topology.h"
 #include "connectors/kafka/dead_letters.h"
 #include "python/native/bindings.h"
+#include "python/native/errors.h"
 #include "python/native/function.h"
 #include "python/native/shared_schemas.h"
 
@@ -69,6 +74,19 @@ int RunScript(std::string name, std::vector<std::string> command, std::vector<st
   return RunProgram(program, arguments, builder, KafkaDeadLetters);
 }
 
+// For each stage: its name, its parents, and the SQL of its nodes. Then the job's warnings.
+auto Explain(nb::object build) {
+  using Shown = std::tuple<std::string, std::vector<StageId>, std::vector<std::string>>;
+  const JobDefinition job = OrRaise(
+      DefineJob({{"brokers", "unused:9092"}}, BuilderOf(std::move(build)), KafkaDeadLetters));
+  const Topology topology = OrRaise(Topology::Create(job.graph, kDefaultLanes));
+  std::vector<Shown> stages;
+  for (const Stage& stage : topology.stages()) {
+    stages.emplace_back(stage.name, stage.parents, stage.sql);
+  }
+  return std::pair(stages, job.warnings);
+}
+
 }  // namespace
 
 std::function<void(Job&)> BuilderOf(nb::object build) {
@@ -79,6 +97,7 @@ void BindProgram(nb::module_& module) {
   module.def("add_flag", AddFlag);
   module.def("with_shared_schemas", WithSharedSchemas);
   module.def("main", RunScript);
+  module.def("explain", Explain);
 }
 
 }  // namespace weir::python

@@ -249,11 +249,14 @@ void WriteToFiles(const RowStream& stream, std::string name, const FileSinkOptio
 }
 
 void WriteToPostgres(const RowStream& stream, std::string name, std::string connection,
-                     std::string table, const Indexes& columns,
-                     std::vector<std::string> upsert_key) {
+                     std::string table, Indexes columns, std::vector<std::string> upsert_key,
+                     std::optional<size_t> deletes) {
+  const auto sink =
+      PostgresSink({std::move(connection), std::move(table), NamesOf(stream.type, columns),
+                    std::move(upsert_key), deletes.has_value()});
+  if (deletes) columns.push_back(*deletes);
   WriteThrough<SqlRowMaker>(stream, std::move(name), CellWriter::Select(stream.type, columns),
-                            PostgresSink({std::move(connection), std::move(table),
-                                          NamesOf(stream.type, columns), std::move(upsert_key)}));
+                            sink);
 }
 
 void WriteToConsole(const RowStream& stream, std::string name, const FormatAndColumns& line) {
@@ -287,7 +290,8 @@ void BindSinks(nb::module_& module) {
   module.def("write_to_kafka", WriteToKafka, nb::arg(), nb::arg(), nb::arg(), nb::arg(), maybe,
              maybe, maybe, maybe, maybe);
   module.def("write_to_files", WriteToFiles);
-  module.def("write_to_postgres", WriteToPostgres);
+  module.def("write_to_postgres", WriteToPostgres, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg(), maybe);
   module.def("write_to_console", WriteToConsole);
 }
 

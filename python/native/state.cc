@@ -1,5 +1,5 @@
-// with_event_time and process_by_key. The state's cells are those of the C++ ProcessByKey, with a
-// value, a list and a map of JSON texts for each key.
+// process_by_key. The state's cells are those of the C++ ProcessByKey, with a value, a list and a
+// map of JSON texts for each key.
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -12,7 +12,6 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -23,12 +22,11 @@
 #include "api/columns/row_codec.h"
 #include "python/native/arrow.h"
 #include "python/native/bindings.h"
+#include "python/native/event_time.h"
 #include "python/native/function.h"
 #include "python/native/key_columns.h"
-#include "python/native/row_writer.h"
 #include "python/native/rows.h"
 #include "weir/internal/byte_rows.h"
-#include "weir/internal/event_time_operators.h"
 #include "weir/internal/key_cells.h"
 
 namespace weir::python {
@@ -40,37 +38,26 @@ constexpr int kValuePart = 0;
 constexpr int kListPart = 1;
 constexpr int kMapPart = 2;
 
-class RowSplitter final : public internal::Consumer<Rows> {
+class RowPacker final : public internal::Consumer<Rows> {
  public:
-  explicit RowSplitter(const internal::Wiring& wiring)
-      : task_(wiring.task), node_(wiring.node), out_(wiring.children) {}
+  RowPacker(const internal::Wiring& wiring, const KeyColumns& key, std::optional<size_t> time)
+      : task_(wiring.task), node_(wiring.node), out_(wiring.children), key_(key), time_(time) {}
 
   void operator()(const Rows& rows) override {
-    ForEachRow(task_, node_, rows, {rows.type, *rows.array},
-               [this](const Row& row) { out_.Emit(row); });
+    ForEachRow(task_, node_, rows, {rows.type, *rows.array}, [this](const Row& row) {
+      bytes_.clear();
+      columns::PackValue(row.columns, row.index, bytes_);
+      const int64_t time = time_ ? EventTimeOf(row, *time_) : internal::kNoTime;
+      out_.Emit({key_.Encode(row, scratch_), internal::Side::kLeft, time, bytes_});
+    });
   }
 
  private:
   internal::TaskServices& task_;
   internal::NodeId node_;
-  internal::Downstream<Row> out_;
-};
-
-class RowPacker final : public internal::Consumer<Row> {
- public:
-  RowPacker(const internal::Wiring& wiring, const KeyColumns& key)
-      : out_(wiring.children), clock_(wiring.task.event_clock()), key_(key) {}
-
-  void operator()(const Row& row) override {
-    bytes_.clear();
-    columns::PackValue(row.columns, row.index, bytes_);
-    out_.Emit({key_.Encode(row, scratch_), internal::Side::kLeft, clock_.row_time, bytes_});
-  }
-
- private:
   internal::Downstream<ByteRow> out_;
-  const internal::EventClock& clock_;
   const KeyColumns& key_;
+  std::optional<size_t> time_;
   std::string scratch_;
   std::string bytes_;
 };
@@ -175,31 +162,6 @@ class KeyedCaller final : public internal::Consumer<std::string_view> {
   internal::KeyCells cells_;
 };
 
-RowStream OneByOne(const RowStream& stream) {
-  return {stream.graph, stream.Add<RowSplitter, Row>({.verb = "rows"}), stream.type};
-}
-
-RowStream WithEventTime(const RowStream& stream, size_t column, int64_t max_delay_ms,
-                        std::optional<int64_t> idle_after_ms) {
-  EventTimeOptions options{.max_delay = absl::Milliseconds(max_delay_ms),
-                           .late = LateRows::kAfterWindow};
-  internal::WholeMilliseconds("max_delay", options.max_delay, 0);
-  if (idle_after_ms) {
-    options.idle_after = absl::Milliseconds(*idle_after_ms);
-    internal::WholeMilliseconds("idle_after", options.idle_after);
-  }
-  const auto time_of = [column](const Row& row) {
-    const columns::ColumnView& times = row.columns.child(column);
-    if (const auto time = MillisecondsOf(times, row.index)) return *time;
-    throw std::runtime_error("its event time, in column '" + times.type().name + "', is null");
-  };
-  return {stream.graph,
-          OneByOne(stream).Add<internal::Stamper<Row, decltype(time_of)>, Row>(
-              {.kind = internal::TransformNode{options}, .verb = "with_event_time", .timed = true},
-              time_of, internal::AheadLimit(*stream.graph, options)),
-          stream.type};
-}
-
 internal::StateNode StateOf(const KeyColumns& key) {
   return {{{"operator", "states and timers by key"},
            {"key", key.Describe()},
@@ -214,10 +176,11 @@ internal::StateNode StateOf(const KeyColumns& key) {
 }
 
 RowStream ProcessByKey(const RowStream& stream, std::string name, std::vector<size_t> key,
-                       nb::object function, nb::handle schema, std::optional<int64_t> lifetime_ms) {
+                       std::optional<size_t> time, nb::object function, nb::handle schema,
+                       std::optional<int64_t> lifetime_ms) {
   constexpr const char* kVerb = "process_by_key";
   internal::Graph& graph = *stream.graph;
-  const bool timed = graph.nodes[stream.node].timed;
+  const bool timed = time.has_value();
   if (lifetime_ms) internal::TimeToLive(absl::Milliseconds(*lifetime_ms));
   const KeyedPlan plan{Keep(std::move(function)),
                        KeyColumns(stream.type, std::move(key)),
@@ -226,8 +189,7 @@ RowStream ProcessByKey(const RowStream& stream, std::string name, std::vector<si
                        timed,
                        lifetime_ms};
   const internal::NodeId packed =
-      (timed ? stream : OneByOne(stream))
-          .Add<RowPacker, ByteRow>({.verb = kVerb, .timed = timed}, plan.key);
+      stream.Add<RowPacker, ByteRow>({.verb = kVerb, .timed = timed}, plan.key, time);
   const RowStream shuffle{&graph, internal::AddByteShuffle(graph, kVerb, {packed}), {}};
   return {&graph,
           shuffle.Add<KeyedCaller, Rows>(
@@ -258,9 +220,8 @@ Timer TimerAt(int64_t time_ms, bool in_event_time) {
 }  // namespace
 
 void BindState(nb::module_& module) {
-  module.def("with_event_time", WithEventTime, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-  module.def("process_by_key", ProcessByKey, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none());
+  module.def("process_by_key", ProcessByKey, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg(), nb::arg(), nb::arg().none());
 
   using Text = std::string_view;
   nb::class_<Cells>(module, "Cells")

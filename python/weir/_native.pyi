@@ -38,6 +38,8 @@ class Counter:
     def add(self, amount: int, /) -> None: ...
 
 class Stream:
+    @property
+    def schema(self) -> pa.Schema: ...
     def call(self, verb: str, function: Callable[..., Any], schema: pa.Schema, /) -> Stream: ...
     def union(self, other: Stream, /) -> Stream: ...
     def for_each_batch(self, function: Callable[..., None], /) -> None: ...
@@ -45,6 +47,7 @@ class Stream:
 class Job:
     def default_topics(self) -> list[str]: ...
     def counter(self, name: str, /) -> Counter: ...
+    def warn(self, text: str, /) -> None: ...
     def kafka(
         self,
         options: Mapping[str, object],
@@ -103,9 +106,22 @@ def write_to_files(
     /,
 ) -> None: ...
 def write_to_postgres(
-    stream: Stream, name: str, connection: str, table: str, columns: list[int], key: list[str], /
+    stream: Stream,
+    name: str,
+    connection: str,
+    table: str,
+    columns: list[int],
+    key: list[str],
+    deletes: int | None,
+    /,
 ) -> None: ...
 def write_to_console(stream: Stream, name: str, line: _Selection, /) -> None: ...
+
+# event_time.cc
+
+def with_event_time(
+    stream: Stream, column: int, max_delay_ms: int, idle_after_ms: int | None, /
+) -> Stream: ...
 
 # state.cc
 
@@ -133,17 +149,89 @@ class Cells:
     def remove(self, key: str, /) -> None: ...
     def clear_map(self) -> None: ...
 
-def with_event_time(
-    stream: Stream, column: int, max_delay_ms: int, idle_after_ms: int | None, /
-) -> Stream: ...
 def process_by_key(
     stream: Stream,
     name: str,
     key: list[int],
+    time: int | None,
     function: Callable[..., Any],
     schema: pa.Schema,
     time_to_live_ms: int | None,
     /,
+) -> Stream: ...
+
+# sql/bindings.cc
+
+class Clock(Enum):
+    none = 0
+    event = 1
+    batch = 2
+
+class JoinType(Enum):
+    INNER = 0
+    LEFT = 1
+    RIGHT = 2
+    FULL = 3
+
+class TotalKind(Enum):
+    count_rows = 0
+    count = 1
+    count_distinct = 2
+    sum = 3
+    avg = 4
+    var_samp = 5
+    var_pop = 6
+    min = 7
+    max = 8
+
+class TotalSpec:
+    def __init__(self, name: str, kind: TotalKind, value: int, order: int, /) -> None: ...
+
+class SortKey:
+    def __init__(self, column: int, descending: bool, nulls_first: bool, /) -> None: ...
+
+class Windows:
+    def __init__(self, length_ms: int, slide_ms: int, take_late_rows: bool, /) -> None: ...
+
+class Field:
+    def __init__(self, column: int, name: str, is_emitted: bool, /) -> None: ...
+
+class StateSpec:
+    def __init__(
+        self,
+        name: str,
+        sql: str,
+        parts: Mapping[str, str],
+        clock: Clock,
+        lag_ms: int,
+        time_to_live_ms: int | None,
+        /,
+    ) -> None: ...
+
+class Feed:
+    def __init__(
+        self, stream: Stream, key: list[int], time: int | None, fields: list[Field], /
+    ) -> None: ...
+
+def show(stream: Stream, sql: str, /) -> None: ...
+def pick(stream: Stream, columns: list[int], schema: pa.Schema, /) -> Stream: ...
+def evaluate(
+    stream: Stream, function: Callable[..., Any], schema: pa.Schema, gathers: bool, /
+) -> Stream: ...
+def aggregate(
+    state: StateSpec, feed: Feed, totals: list[TotalSpec], windows: Windows | None, /
+) -> Stream: ...
+def hold_windows(state: StateSpec, feed: Feed, windows: Windows, /) -> Stream: ...
+def rank(
+    state: StateSpec, feed: Feed, order: list[SortKey], n: int, last_wins: bool, /
+) -> Stream: ...
+def keep_first(state: StateSpec, feed: Feed, order: list[SortKey], /) -> Stream: ...
+def join_interval(
+    state: StateSpec, left: Feed, right: Feed, type: JoinType, lower_us: int, upper_us: int, /
+) -> Stream: ...
+def join_running(state: StateSpec, left: Feed, right: Feed, /) -> Stream: ...
+def join_table(
+    state: StateSpec, left: Feed, changes: Feed, type: JoinType, deletes: int, /
 ) -> Stream: ...
 
 # program.cc
@@ -151,6 +239,9 @@ def process_by_key(
 def add_flag(
     name: str, is_switch: bool, default: str, help: str, set: Callable[[str], None], /
 ) -> None: ...
+def explain(
+    build: Callable[[Job], None], /
+) -> tuple[list[tuple[str, list[int], list[str]]], list[str]]: ...
 def with_shared_schemas(registry: Registry, url: str, /) -> Registry: ...
 def main(
     name: str,

@@ -11,15 +11,17 @@ import pyarrow as pa
 from weir import _native
 from weir._arrow import names_in
 from weir._calls import describe, failing_the_task
+from weir._sql import require_packages
+from weir._sql.errors import SqlError
 from weir.formats import Format
 from weir.sinks import Attach
-from weir.stream import Stream
+from weir.stream import Stream, TimedStream
 
 _T = TypeVar("_T")
 Metadata = Literal["topic", "partition", "offset", "timestamp", "headers", "tombstone"]
 # What a test puts in the place of the output with that name and schema.
 StandIn = Callable[[str, pa.Schema], Attach | None]
-_METADATA = {
+METADATA = {
     "topic": pa.string(),
     "partition": pa.int32(),
     "offset": pa.int64(),
@@ -53,6 +55,17 @@ class Resource(Generic[_T]):
                 "set_up runs on executors, so use its value inside a function of the job"
             )
         return self._made[0]
+
+
+class _NoRows(Stream):
+    """What Job.sql gives for statements that end in no query."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._schema = job, pa.schema([])
+
+    @property
+    def _native(self) -> _native.Stream:
+        raise ValueError("that SQL gives no rows; end it with a SELECT")
 
 
 class Job:
@@ -90,26 +103,42 @@ class Job:
         for given in (format, key_format or format):
             if not isinstance(given, Format):
                 raise TypeError(f"{given!r} is no format; give one such as weir.Json(schema)")
-        topics = names_in(topics)
-        known = topics or ([] if topic_pattern else self._native.default_topics())
-        topic = known[0] if len(set(known)) == 1 else ""
         if not isinstance(metadata, Mapping):
             metadata = {what: what for what in metadata}
         for what in metadata.values():
-            if what not in _METADATA:
-                raise ValueError(f"there is no metadata '{what}'; choose from {list(_METADATA)}")
-        value = format._columns(topic)
-        key = pa.schema([]) if key_format is None else key_format._columns(topic, key=True)
-        extra = pa.schema([(column, _METADATA[what]) for column, what in metadata.items()])
-        row = pa.schema([*value, *key, *extra])
+            if what not in METADATA:
+                raise ValueError(f"there is no metadata '{what}'; choose from {list(METADATA)}")
         options = {
             "name": name,
-            "topics": topics,
+            "topics": names_in(topics),
             "topic_pattern": topic_pattern,
             "brokers": brokers,
             "group": group,
             "mode": mode or "",
+            "is_table": False,
+            "keys_of_tombstones_only": False,
         }
+        return self._read(format, key_format, metadata, options)
+
+    def _read(
+        self,
+        format: Format,
+        key_format: Format | None,
+        metadata: Mapping[str, str],
+        options: Mapping[str, Any],
+        names: Sequence[str] = (),
+    ) -> Stream:
+        """Any `names` are for the columns, in place of their own."""
+        known = options["topics"] or (
+            [] if options["topic_pattern"] else self._native.default_topics()
+        )
+        topic = known[0] if len(set(known)) == 1 else ""
+        value = format._columns(topic)
+        key = pa.schema([]) if key_format is None else key_format._columns(topic, key=True)
+        extra = pa.schema([(column, METADATA[what]) for column, what in metadata.items()])
+        row = pa.schema([*value, *key, *extra])
+        if names:
+            row = pa.schema(field.with_name(name) for field, name in zip(row, names, strict=True))
         native = self._native.kafka(
             options,
             format._native,
@@ -121,6 +150,23 @@ class Job:
             row,
         )
         return Stream(self, native, row)
+
+    def sql(self, query: str, /, **tables: Stream | TimedStream | Callable[..., Any]) -> Stream:
+        """The rows of a query over streams, which it knows by their arguments' names.
+
+        Any other statements of docs/sql.md may come first. An argument may also be the function
+        for a CREATE FUNCTION. The query's states are named after its first table, or after the
+        view if it is written as CREATE VIEW name AS SELECT. It needs the extra `sql`.
+        """
+        self._check_open()
+        for name, given in tables.items():
+            if not isinstance(given, Stream | TimedStream) and not callable(given):
+                raise TypeError(f"{name} is {given!r:.100}; give a stream, or a function")
+        require_packages()
+        from weir._sql.program import Program
+
+        stream = Program(self, query, "the query", tables).finish()
+        return _NoRows(self) if stream is None else stream
 
     def counter(self, name: str) -> Counter:
         self._check_open()
@@ -171,6 +217,8 @@ def builder(
             build(job)
         except _native.TaskError:
             raise
+        except SqlError as error:
+            raise ValueError(str(error)) from None
         except Exception as error:
             raise ValueError(describe(error)) from None
         finally:

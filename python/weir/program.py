@@ -30,6 +30,13 @@ def main(build: Callable[[Job], object]) -> NoReturn:
         sys.exit("weir.main needs a script in a file, which its executors can run too")
     is_module = sys.modules["__main__"].__spec__ is not None
     command = [sys.executable, *_LAUNCH[:-1], _LAUNCH[-1] if is_module else str(script)]
+    run(script, command, sys.argv[1:], build)
+
+
+def run(
+    script: Path, command: list[str], arguments: list[str], build: Callable[[Job], object]
+) -> NoReturn:
+    """`command` starts the script again, up to its arguments."""
     # An executor may be killed, or start afresh, with no chance to flush.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
@@ -37,7 +44,7 @@ def main(build: Callable[[Job], object]) -> NoReturn:
     # The engine holds these signals back for its own thread. Otherwise they end a process.
     _release_signals()
     os.register_at_fork(after_in_child=_release_signals)
-    status = _native.main(script.name, command, _code_files(script), sys.argv[1:], builder(build))
+    status = _native.main(script.name, command, _code_files(script), arguments, builder(build))
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)  # Drops one that came while the job was stopping.
     _release_signals()

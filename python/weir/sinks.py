@@ -144,19 +144,22 @@ class PostgresSink(Sink):
 
     `connection` is a libpq string or URI, and what it leaves out comes from PGHOST and the like.
     `upsert_key` names the columns of a unique index, and a row then replaces the one with its key.
-    Lists, maps and structs are sent as JSON.
+    A row in which the bool `delete_column` is true deletes that one instead. Lists, maps and
+    structs are sent as JSON.
     """
 
     table: str
     _: KW_ONLY
     connection: str = field(default="", repr=False)
     upsert_key: str | Sequence[str] = ()
+    delete_column: str = ""
 
     def _plan(self, schema: pa.Schema) -> Attach:
-        columns = list(range(len(schema)))
+        deletes = _special(self.delete_column, schema, "bool")
+        columns = [index for index in range(len(schema)) if index != deletes]
         key = [schema.names[index_of(column, schema)] for column in names_in(self.upsert_key)]
         return lambda stream, name: _native.write_to_postgres(
-            stream, name, self.connection, self.table, columns, key
+            stream, name, self.connection, self.table, columns, key, deletes
         )
 
 

@@ -35,8 +35,11 @@ class Partition:
 
 
 class _Keyable:
-    def __init__(self, job: Job, native: _native.Stream, schema: pa.Schema) -> None:
+    def __init__(
+        self, job: Job, native: _native.Stream, schema: pa.Schema, time: int | None = None
+    ) -> None:
         self._job = job
+        self._time = time  # The column that has the event times.
         self._handle = native
         self._schema = schema
 
@@ -75,6 +78,7 @@ class _Keyable:
             self._native,
             name,
             [index_of(column, self._schema) for column in names_in(key)],
+            self._time,
             self._job._for_tasks("process_by_key", call),
             schema,
             None if time_to_live is None else from_timedelta("time_to_live", time_to_live),
@@ -133,7 +137,7 @@ class Stream(_Keyable):
     def with_event_time(
         self, column: str, *, max_delay: timedelta, idle_after: timedelta | None = None
     ) -> TimedStream:
-        """Dates each row by a timestamp column, for process_by_key's timers in event time.
+        """Dates each row by a timestamp column, for SQL's windows and process_by_key's timers.
 
         A row may lag `max_delay` behind the latest of its partition. Later rows are left out,
         counted and warned about. A partition with no row for `idle_after`, by default 10 s, holds
@@ -148,7 +152,7 @@ class Stream(_Keyable):
             from_timedelta("max_delay", max_delay),
             None if idle_after is None else from_timedelta("idle_after", idle_after),
         )
-        return TimedStream(self._job, native, self._schema)
+        return TimedStream(self._job, native, self._schema, index)
 
     def for_each_batch(self, function: Callable[[pa.RecordBatch, Partition], object]) -> None:
         """Calls `function` with each partition's rows of each batch, at least once.
