@@ -39,7 +39,8 @@ bool Sessions::Admit(rpc::ExecutorLink& link, proto::ToDriver& message) const {
   if (!link.Read(message) || message.ready().slots() == 0) return false;
   if (message.ready().graph() != terms_.graph) {
     return refuse(
-        "it built another graph than the driver; the graph must depend on nothing but the flags");
+        "it built another graph than the driver; the graph must depend on nothing but the flags, "
+        "and for SQL each process needs the same variables and fixed files");
   }
   return true;
 }

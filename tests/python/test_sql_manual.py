@@ -74,3 +74,12 @@ def test_explain_prints_what_the_page_shows(tmp_path):
         text=True,
     )
     assert printed == expected
+
+
+def test_the_readmes_job_runs():
+    (text,) = re.findall(r"```sql\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    with sql_job(text) as job:
+        job.add({"shop": "north", "cents": 250, "ts": value_of("12:00:05")})
+        job.run_batch()
+        job.stop()
+        assert job.take("revenue")["cents"].to_pylist() == [250]

@@ -181,7 +181,8 @@ class Program:
             self._time_to_live_ms = None
             return
         tokens = Tokens(self._script, statement, _SET, statement[0])
-        tokens.expect("SET", "TIME_TO_LIVE", "=")
+        for word in ("SET", "TIME_TO_LIVE", "="):
+            tokens.expect(word)
         self._time_to_live_ms = self._context().milliseconds(tokens.expression(), "time_to_live")
 
     def _insert(self, insert: exp.Insert) -> None:
@@ -236,8 +237,7 @@ class Program:
                 rows = unite(branches, where, "a second INSERT") if branches[1:] else branches[0]
                 ready.append((where, outputs.Output(table, rows)))
         with self._script.locating(0):
-            result = self._last_query and self._result(*self._last_query)
-            stream = result and result.add()
+            stream = self._result(*self._last_query).add() if self._last_query else None
         for where, output in ready:
             with self._script.locating(offset_of(where) or 0):
                 output.add()

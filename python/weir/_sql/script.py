@@ -79,7 +79,7 @@ class Script:
             start = len(self._text) - len(self._text[done:].lstrip())
             raise SqlError(start, "a quote or a comment starts here, and is never closed") from None
         for token in tokens:
-            if token.token_type == TokenType.SESSION:
+            if token.token_type in (TokenType.SESSION, TokenType.APPLY):  # Functions, here.
                 token.token_type = TokenType.VAR
             if token.token_type not in _QUOTED and (mark := _WRONG_QUOTES.search(token.text)):
                 raise SqlError(
@@ -96,6 +96,11 @@ class Script:
             )
             if is_call and token.text.upper() in with_rules:
                 token.text += " "
+            if is_call and token.text.upper() == "DESCRIPTOR":
+                raise SqlError(
+                    token,
+                    "a window needs no TABLE or DESCRIPTOR; write FROM TUMBLE(table, time, size)",
+                )
         return tokens
 
     def statements(self) -> list[list[Token]]:

@@ -98,11 +98,11 @@ class Statement:
             return Outcome(self._query.run(rows).combine_chunks().to_batches())
         except ValueError:
             rejected = self._probed(rows) if skip else {}
-        rest = [index for index in range(count) if index not in rejected]
-        if not rest:
-            return Outcome(rejected=rejected)
-        outcome = call_on_batch(self._run, self._schema, rows.take(rest), skip)
-        outcome.rejected = rejected | {rest[index]: why for index, why in outcome.rejected.items()}
+        outcome = Outcome()
+        if rest := [index for index in range(count) if index not in rejected]:
+            outcome = call_on_batch(self._run, self._schema, rows.take(rest), skip)
+        rejected |= {rest[index]: why for index, why in outcome.rejected.items()}
+        outcome.rejected = {row: why.removeprefix("ValueError: ") for row, why in rejected.items()}
         return outcome
 
     def _run(self, rows: pa.RecordBatch) -> pa.Table:
