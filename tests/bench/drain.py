@@ -7,9 +7,9 @@ import tempfile
 import time
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.installed import start_local
@@ -98,11 +98,9 @@ def floor_command(bench: Bench, topic: str) -> list[str]:
     return [str(BIN / "weir-floor-loop"), *bench.kafka.bootstrap.split(":"), topic, str(PARTITIONS)]
 
 
-def warm_up(bench: Bench, work: Work) -> None:
+def read_through(bench: Bench, topic: str) -> None:
     """The first read of a topic that has been idle costs several times as much as the next."""
-    for suffix in ("", "-right") if work.joins else ("",):
-        command = floor_command(bench, work.topic(bench) + suffix)
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(floor_command(bench, topic), check=True, stdout=subprocess.DEVNULL)
 
 
 def start_native(bench: Bench, jobs: Jobs, work: Work, engine: str, copy: str) -> Process:
@@ -130,25 +128,31 @@ def start_native(bench: Bench, jobs: Jobs, work: Work, engine: str, copy: str) -
     flags += ["--drain", f"--topics={topic}"]
     if engine in ("python", "pandas"):
         script = Path(__file__).with_name(f"{work.name}.py")
-        return start_local(bench, jobs, script, *flags, with_pandas=engine == "pandas")
+        return start_local(bench, jobs, [str(script)], *flags, with_pandas=engine == "pandas")
     return jobs.local(*flags)
+
+
+def timed(start: Callable[[], Process]) -> tuple[Process, Run]:
+    """Measures a process and its children from start to exit. The answer is left empty."""
+    began, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    process = start()
+    peak = await_peak_mb(process)
+    seconds, after = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return process.wait(), Run(seconds, cpu, peak, Counter())
 
 
 def run_native(bench: Bench, work: Work, engine: str) -> Run:
     """Start-up and exit count."""
     copy = bench.kafka.topic(PARTITIONS) if work.writes else ""
-    warm_up(bench, work)
+    for suffix in ("", "-right") if work.joins else ("",):
+        read_through(bench, work.topic(bench) + suffix)
     with bench.jobs(work.program) as jobs:
-        began, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
-        process = start_native(bench, jobs, work, engine, copy)
-        peak = await_peak_mb(process)
-        seconds, after = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-        process.wait()
-    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        process, run = timed(lambda: start_native(bench, jobs, work, engine, copy))
     answer = answer_of(bench, work, engine, process.lines(), copy)
     if copy:
         bench.kafka.delete(copy)
-    return Run(seconds, cpu, peak, answer)
+    return replace(run, answer=answer)
 
 
 def run_peer(bench: Bench, work: Work, engine: str) -> list[Run]:

@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from bench import batches, chart, frozen, latency, noise, python, recovery, scale, throughput
+from bench.nexmark.queries import QUERIES
+from bench.nexmark.suite import nexmark
 from bench.rig import row, start_bench, table
 
 BENCHMARKS = {
@@ -15,6 +17,7 @@ BENCHMARKS = {
     "json": throughput.json_,
     "joins": throughput.joins,
     "python": python.python,
+    "nexmark": nexmark,
     "memory": throughput.memory,
     "overhead": batches.overhead,
     "latency": latency.latency,
@@ -39,6 +42,7 @@ def main() -> None:
     parser.add_argument(
         "--engines", default=",".join(throughput.TITLES), help="default: %(default)s"
     )
+    parser.add_argument("--queries", default=",".join(QUERIES), help="of nexmark; default: all")
     parser.add_argument("--records", type=int, default=10_000_000, help="in the largest topic")
     parser.add_argument("--runs", type=int, default=3, help="of each measurement")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the throughput there")
@@ -46,7 +50,10 @@ def main() -> None:
     engines = options.engines.split(",")
     if unknown := set(options.names) - set(BENCHMARKS) or set(engines) - set(throughput.TITLES):
         parser.error(f"no benchmark or engine is named {unknown.pop()}; see --help")
-    with start_bench(options.records, options.runs, engines) as bench:
+    queries = options.queries.split(",")
+    if unknown := set(queries) - set(QUERIES):
+        parser.error(f"no query is named {unknown.pop()}; they are q0 to q22")
+    with start_bench(options.records, options.runs, engines, queries) as bench:
         try:
             for name in options.names or list(BENCHMARKS)[:-1]:
                 BENCHMARKS[name](bench)

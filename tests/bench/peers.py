@@ -41,6 +41,7 @@ PEERS = {
     "flink": Peer("Flink", "flink", "FlinkJobs"),
     "streams": Peer("Kafka Streams", "streams", "StreamsJobs"),
 }
+FLINK_SQL = Peer("Flink SQL", "flink_sql", "FlinkSql")
 SPARKS = ("dstreams", "structured")
 PYTHON_PEERS = {
     "quix": Peer("Quix Streams", "", "quix_job"),
@@ -64,11 +65,15 @@ def class_path(profile: str) -> str:
 
 
 def start_peer(jobs: Jobs, engine: str, heap: str = "1g", **settings: object) -> Process:
-    """Peer.java and Rounds.java say what the settings are. The heap is Spark's default."""
-    peer = PEERS[engine]
+    """The heap is Spark's default."""
+    return start_java(jobs, PEERS[engine], [f"-Xmx{heap}"], **settings)
+
+
+def start_java(jobs: Jobs, peer: Peer, options: list[str], **settings: object) -> Process:
+    """Peer.java and Rounds.java say what the settings are."""
     settings = {"brokers": jobs.bootstrap, "folder": jobs.folder} | settings
     settings |= {"progress_log": jobs.next_progress_log(), "java.io.tmpdir": jobs.folder}
-    command = ["java", f"-Xmx{heap}", *JAVA_OPTIONS, "-cp", class_path(peer.profile)]
+    command = ["java", *options, *JAVA_OPTIONS, "-cp", class_path(peer.profile)]
     command += [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in OPENED.split()]
     command += [f"-D{name}={value}" for name, value in settings.items()]
     jobs.environment["SPARK_LOCAL_IP"] = "127.0.0.1"

@@ -22,6 +22,7 @@ class Bench:
     records: int
     runs: int
     engines: Sequence[str]
+    queries: Sequence[str]  # Of Nexmark.
     tls_address: str
     authority: Path  # The certificate that vouches for the broker there.
     targets: list[list[str]] = field(default_factory=list)
@@ -68,7 +69,9 @@ class Bench:
 
 
 @contextmanager
-def start_bench(records: int, runs: int, engines: Sequence[str]) -> Iterator[Bench]:
+def start_bench(
+    records: int, runs: int, engines: Sequence[str], queries: Sequence[str]
+) -> Iterator[Bench]:
     """Starts one broker, with a second port for TLS."""
     with tempfile.TemporaryDirectory() as name:
         folder, tls = Path(name), free_address()
@@ -83,7 +86,9 @@ def start_bench(records: int, runs: int, engines: Sequence[str]) -> Iterator[Ben
         )
         flag = f"--properties={properties}"
         with start_kafka(folder / "kafka", 1, flag, full_jit=records >= 1_000_000) as kafka:
-            yield Bench(kafka, folder, records, runs, engines, tls, authority.certificate)
+            # Otherwise a reader that has filled its queue fetches nothing more for a second.
+            kafka.config["fetch.queue.backoff.ms"] = 10
+            yield Bench(kafka, folder, records, runs, engines, queries, tls, authority.certificate)
 
 
 def number(value: float) -> str:

@@ -42,6 +42,16 @@ final class Rounds {
     startNanos = System.nanoTime();
   }
 
+  /** Sleeps, and leaves that time and what the JVM does in it out of the round. */
+  static void idle(long millis) throws InterruptedException {
+    double cpu = cpuSeconds();
+    Thread.sleep(millis);
+    synchronized (Rounds.class) {
+      startCpu += cpuSeconds() - cpu;
+      startNanos += millis * 1_000_000;
+    }
+  }
+
   /** Prints "# SECONDS CPU_SECONDS" after the round's results. */
   static synchronized void end() {
     Peer.print("# " + (System.nanoTime() - startNanos) / 1e9 + " " + (cpuSeconds() - startCpu));
