@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -54,6 +54,24 @@ def aggregates_in(context: Context, tree: exp.Expr) -> Iterator[exp.Expr]:
     return filter(
         is_aggregate, tree.dfs(prune=lambda node: is_aggregate(node) or is_windowed(node))
     )
+
+
+def look_up(node: exp.Expr, results: Mapping[str, exp.Expr]) -> exp.Expr | None:
+    """What stands for that node, among results that are listed by their SQL."""
+    # An ascending term of ORDER BY reads like its value, and a constant may be a type's size.
+    if isinstance(node, exp.Ordered) or (node.parent and not node.find(exp.Column, exp.Anonymous)):
+        return None
+    found = results.get(sql_of(node))
+    return None if found is None else found.copy()
+
+
+def refuse_totals(context: Context, condition: exp.Expr, clause: str) -> exp.Expr:
+    """For a bound condition that is about single rows."""
+    if over := condition.find(exp.Window):
+        raise SqlError(over, f"{clause} comes before rows are numbered; move this to QUALIFY")
+    if call := next(aggregates_in(context, condition), None):
+        raise SqlError(call, f"{clause} cannot have an aggregate; move it to HAVING")
+    return condition
 
 
 def sortable(context: Context, tree: exp.Expr) -> exp.Expr | None:
@@ -153,8 +171,7 @@ class Grouping:
 
     def result(self, tree: exp.Expr) -> exp.Expr:
         def restate(node: exp.Expr) -> exp.Expr | None:
-            if (found := self._results.get(sql_of(node))) is not None:
-                found = found.copy()
+            if (found := look_up(node, self._results)) is not None:
                 found.meta.update({**node.meta, **found.meta})
                 found.meta["known_as"] = self._context.script.fingerprint(node)
                 return found
@@ -198,7 +215,7 @@ class Grouping:
         rows, call = self._rows, self._call
         names = [self._context.script.fingerprint(it) for it in self._calls.values()]
         keys = ", ".join(self._keys.values())
-        shown_keys = ", ".join(filter(None, [keys, call and shown(call.where)])) or "()"
+        shown_keys = ", ".join(filter(None, [keys, shown(call.where) if call else ""])) or "()"
         sql = f"SELECT {', '.join(names)} " * bool(names) + f"GROUP BY {shown_keys}"
         state = State("totals", self._where, sql, "", {"GROUP BY": keys or "nothing"})
         time = call.time if call else rows.time_among(self._keys)
@@ -254,7 +271,8 @@ class Grouping:
         for (kind, value, order), result in zip(kinds, results, strict=True):
             column = None if value is None else rows.compute(value)
             by = column if order is value else None if order is None else rows.compute(order)
-            result.trend = _TRENDS.get(result.label.partition("(")[0], 0)
+            if windows is None:  # A final total may later be replaced by any other.
+                result.trend = _TRENDS.get(result.label.partition("(")[0], 0)
             totals.append(Total(result.label, kind, column, by, result))
         others = [it for total in totals for it in (total.value, total.order) if it is not None]
         rows.node = Aggregate(state, replace(side, node=rows.node, others=others), totals, windows)

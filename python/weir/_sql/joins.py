@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from weir._native import Clock, JoinType
+from weir._sql.aggregates import refuse_totals
 from weir._sql.bounds import Bounds, find_bounds
 from weir._sql.columns import Column, column_of, columns_in, shown, type_of
 from weir._sql.errors import SqlError
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from weir._sql.files import FileRows
 
 _BOUND = "b.ts BETWEEN a.ts AND a.ts + INTERVAL '15' MINUTE"
+# A condition that equates the two sides, with its left and its right expression.
+_Equality = tuple[exp.Expr, exp.Expr, exp.Expr]
 
 
 def type_of_join(join: exp.Join) -> JoinType:
@@ -41,8 +44,8 @@ def type_of_join(join: exp.Join) -> JoinType:
 class Join:
     """Makes `left` the join of itself with rows that have those fields.
 
-    An inner join also goes by the conditions of `where` that it can. Those that it meets in full are
-    taken out of that list.
+    An inner join also goes by the conditions of `where` that it can. Those that it meets in full
+    are taken out of that list.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class Join:
         self._left, self._join, self._type = left, join, type_of_join(join)
         self._context = left.context
         self._right_fields = list(fields)
+        self._names = left.names() | replace(left, fields=self._right_fields).names()
         self._lefts = {it.column for it in left.fields}
         self._rights = {it.column for it in fields}
         if taken := {it.table.lower() for it in fields} & {
@@ -73,7 +77,8 @@ class Join:
                 continue  # It names a later table. If not, WHERE itself will say what is wrong.
             self._borrowed[id(self._on[-1])] = condition
         for condition in self._on:
-            type_of(self._context.database, condition)
+            clause = "WHERE" if id(condition) in self._borrowed else "ON"
+            type_of(self._context.database, refuse_totals(self._context, condition, clause))
         self._sql = f"{self._type.name} JOIN ON " + (" AND ".join(map(shown, self._on)) or "true")
 
     def _pairs_of_using(self) -> list[tuple[Field, Field]]:
@@ -97,8 +102,15 @@ class Join:
         gone = {id(self._borrowed[it]) for it in met & self._borrowed.keys()}
         self._where[:] = [it for it in self._where if id(it) not in gone]
 
-    def _equalities(self) -> list[tuple[exp.Expr, exp.Expr, exp.Expr]]:
-        """Each condition that equates the two sides, with its left and its right expression."""
+    def _fingerprint(self, tree: exp.Expr) -> str:
+        """With each column under its name on its own side, which the other side cannot change."""
+        tree = tree.copy()
+        for node in tree.find_all(exp.Column):
+            if (column := column_of(node)) in self._names:
+                node.meta["known_as"] = self._names[column]
+        return self._context.script.fingerprint(tree)
+
+    def _equalities(self) -> list[_Equality]:
         found = []
         for condition in self._on:
             if isinstance(condition, exp.EQ):
@@ -108,11 +120,10 @@ class Join:
                         and set() < columns_in(b) <= self._rights
                     ):
                         found.append((condition, a, b))
-        fingerprint = self._context.script.fingerprint
-        return sorted(found, key=lambda it: (fingerprint(it[2]), fingerprint(it[1])))
+        return sorted(found, key=lambda it: (self._fingerprint(it[2]), self._fingerprint(it[1])))
 
     def _keys(
-        self, right: Relation, equalities: Sequence[tuple[exp.Expr, exp.Expr, exp.Expr]]
+        self, right: Relation, equalities: Sequence[_Equality]
     ) -> tuple[list[Column], list[Column]]:
         keys: tuple[list[Column], list[Column]] = ([], [])
         for condition, a, b in equalities:
@@ -128,13 +139,10 @@ class Join:
         self._meet([condition for condition, _, _ in equalities])
         return keys
 
-    def _state(self, right: Relation, key: Sequence[exp.Expr]) -> State:
-        """A key is known by the name on one side, so that a new column cannot change that."""
+    def _state(self, right: Relation, equalities: Sequence[_Equality]) -> State:
+        key = (f"{self._fingerprint(a)} = {self._fingerprint(b)}" for _, a, b in equalities)
         parts = {
-            "join key": ", ".join(
-                self._context.script.fingerprint(it).rpartition(".")[2] for it in key
-            )
-            or "nothing",
+            "join key": ", ".join(key) or "nothing",
             "pair of tables": f"{self._left.tables[0]} and {right.tables[0]}",
         }
         sql = self._sql.replace("JOIN", f"JOIN {right.tables[0]}", 1)
@@ -144,13 +152,15 @@ class Join:
         """Applies the conditions that are left, and gives the result its fields."""
         rows = self._left
         rows.tables += tables
+        if self._type != JoinType.INNER:
+            for column in self._lefts | self._rights:
+                column.at_most = None  # It may now be NULL, which meets no limit.
         rows.filter(it for it in self._on if id(it) not in self._borrowed)
         hidden = {(b.table, b.name) for _, b in self._using}
         for a, b in self._using:
             if self._type in (JoinType.RIGHT, JoinType.FULL):
-                either = rows.compute(
-                    expression("coalesce($1, $2)", a.column.ref(), b.column.ref()), a.name
-                )
+                value = "$2" if self._type == JoinType.RIGHT else "coalesce($1, $2)"
+                either = rows.compute(expression(value, a.column.ref(), b.column.ref()), a.name)
                 at = rows.fields.index(a)
                 rows.fields[at : at + 1] = [Field("", a.name, either), replace(a, needs_table=True)]
         for it in self._right_fields:
@@ -162,7 +172,8 @@ class Join:
         if self._type not in (JoinType.INNER, JoinType.LEFT):
             raise SqlError(
                 self._join,
-                f"{what} has no rows of its own to emit; use JOIN or LEFT JOIN, with the stream first",
+                f"{what} has no rows of its own to emit; use JOIN or LEFT JOIN, with the stream"
+                " first",
             )
 
     def with_file(self, file: FileRows) -> None:
@@ -184,10 +195,11 @@ class Join:
         if missing := [column.label for column in updates.key if column not in by_key]:
             raise SqlError(
                 self._join,
-                f"a changing table is joined by its whole primary key; add AND ... = {missing[0]} to ON",
+                f"a changing table is joined by its whole primary key; add AND ... ="
+                f" {missing[0]} to ON",
             )
         equalities = [by_key[column] for column in updates.key]
-        state = self._state(changes, [b for _, _, b in equalities])
+        state = self._state(changes, equalities)
         keys = self._keys(changes, equalities)
         sides = [Side(left.node, keys[0], None, left.names())]
         sides.append(Side(changes.node, keys[1], None, changes.names(), [updates.deletes]))
@@ -234,7 +246,7 @@ class Join:
                 self._join,
                 f"this would match every row with every other; add a.id = b.id, or {_BOUND}",
             )
-        state = self._state(right, [b for _, _, b in equalities])
+        state = self._state(right, equalities)
         held = [rows.names() for rows in (left, right)]
         gates = [self._filter_early(left, JoinType.LEFT), self._filter_early(right, JoinType.RIGHT)]
         keys = self._keys(right, equalities)
@@ -263,7 +275,7 @@ class Join:
                 f"{held[0][bounds.left]} and {held[1][bounds.right]}"
             )
             self._go_by(right, bounds, state)
-        span = bounds and (bounds.lower_us, bounds.upper_us)
+        span = (bounds.lower_us, bounds.upper_us) if bounds else None
         left.node = StreamJoin(
             self._context.add_state(state, left.tables), sides[0], sides[1], self._type, span
         )

@@ -9,7 +9,7 @@ from math import gcd
 from sqlglot import exp
 
 from weir._native import JoinType
-from weir._sql.aggregates import Grouping, aggregates_in
+from weir._sql.aggregates import Grouping, aggregates_in, look_up, refuse_totals
 from weir._sql.columns import Column, column_of, type_of
 from weir._sql.database import blaming
 from weir._sql.errors import SqlError
@@ -24,7 +24,10 @@ from weir._sql.sources import Readable
 from weir._sql.types import typed
 from weir._sql.windows import PARAMETERS, add_windows
 
-_TOP_N = "a stream has no end to sort by or to stop at; for a top-N, use QUALIFY row_number() OVER (ORDER BY ...) <= N"
+_TOP_N = (
+    "a stream has no end to sort by or to stop at; for a top-N, use QUALIFY row_number() OVER"
+    " (ORDER BY ...) <= N"
+)
 _WHY_NOT = {
     "order": f"ORDER BY is not supported: {_TOP_N}",
     "limit": f"LIMIT is not supported: {_TOP_N}",
@@ -104,8 +107,8 @@ class Planner:
         if not isinstance(query, exp.Select):
             raise SqlError(
                 query,
-                f"{query.key.upper()} is not supported; a query is a SELECT from a table, or a UNION"
-                " of those. For rows with no match, use a LEFT JOIN with a time bound",
+                f"{query.key.upper()} is not supported; a query is a SELECT from a table, or a"
+                " UNION of those. For rows with no match, use a LEFT JOIN with a time bound",
             )
         only(query, *_CLAUSES)
         where = conjuncts(query.args["where"].this if query.args.get("where") else None)
@@ -286,7 +289,8 @@ def _unnest(rows: Relation, lists: Sequence[exp.Expr], labels: Sequence[str]) ->
         if kind.id not in ("list", "array"):
             raise SqlError(
                 tree,
-                f"UNNEST takes a list, and this is {kind}; for a map use map_entries(), and for a struct .*",
+                f"UNNEST takes a list, and this is {kind}; for a map use map_entries(), and for a"
+                " struct .*",
             )
         columns.append(Column(label, type_of(rows.context.database, expression("$1[1]", tree))))
     rows.node = Unnest(rows.node, dict(zip(columns, lists, strict=True)))
@@ -314,7 +318,7 @@ def _join_unnest(rows: Relation, join: exp.Join) -> None:
     columns = _unnest(rows, lists, names)
     rows.fields += [Field(join.this.alias, it.label, it) for it in columns]
     if condition and condition != exp.true():
-        rows.filter(conjuncts(Scope.of(rows).bind(condition)))
+        rows.filter(conjuncts(refuse_totals(rows.context, Scope.of(rows).bind(condition), "ON")))
 
 
 class _Select:
@@ -333,7 +337,7 @@ class _Select:
         items = [pair for item in query.expressions for pair in scope.expand(item)]
         self._names = [name for name, _ in items]
         self._scope = replace(scope, aliases={name.lower(): tree for name, tree in items})
-        self._where = [self._scope.bind(it) for it in where]
+        self._where = [refuse_totals(rows.context, self._scope.bind(it), "WHERE") for it in where]
         self._is_grouped = bool(query.args.get("group") or query.args.get("having")) or any(
             next(aggregates_in(rows.context, tree), None) for _, tree in items
         )
@@ -350,11 +354,11 @@ class _Select:
 
     def plan(self) -> None:
         rows = self._rows
-        self._filter(self._where, trusts_numbers=not self._query.args.get("joins"))
+        self._filter(self._where)
         if self._is_grouped:
             self._group()
         self._number()
-        self._filter(self._qualify, trusts_numbers=True)
+        self._filter(self._qualify)
         self._unnest()
         columns = [
             rows.compute(tree, name) for name, tree in zip(self._names, self._items, strict=True)
@@ -365,11 +369,11 @@ class _Select:
             only(distinct)
             add_distinct(rows, self._query)
 
-    def _filter(self, conditions: Sequence[exp.Expr], trusts_numbers: bool) -> None:
+    def _filter(self, conditions: Sequence[exp.Expr]) -> None:
         """Leaves out a limit on a row number that its operator has met."""
 
         def is_met(condition: exp.Expr) -> bool:
-            limit = limit_in(condition) if trusts_numbers else None
+            limit = limit_in(condition)
             column = column_of(limit[0]) if limit else None
             return bool(
                 limit and column and column.at_most and limit[2] and column.at_most <= limit[1]
@@ -440,7 +444,5 @@ class _Select:
             columns = _unnest(
                 self._rows, [it.expressions[0] for it in calls.values()], ["unnest"] * len(calls)
             )
-            refs = dict(zip(calls, columns, strict=True))
-            self._restate(
-                lambda tree: rewrite(tree, lambda node: (it := refs.get(sql_of(node))) and it.ref())
-            )
+            refs = {text: it.ref() for text, it in zip(calls, columns, strict=True)}
+            self._restate(lambda tree: rewrite(tree, lambda node: look_up(node, refs)))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from sqlglot import exp
 
 from weir._native import Clock
-from weir._sql.aggregates import sortable
+from weir._sql.aggregates import look_up, sortable
 from weir._sql.columns import Column, shown
 from weir._sql.errors import SqlError
 from weir._sql.names import is_call, rewrite
@@ -59,7 +59,8 @@ def add_row_number(
         raise SqlError(
             over,
             "a stream has no last row, so row_number() needs a limit; add QUALIFY row_number()"
-            f" OVER (...) <= N, or WHERE on it in the query round this one, with N from 1 to {_MAX_RANKED:,}",
+            f" OVER (...) <= N, or WHERE on it in the query round this one, with N from 1 to"
+            f" {_MAX_RANKED:,}",
         )
     rows.require_appends(over, "row_number()")
     rows.leave_window()
@@ -83,7 +84,7 @@ def add_row_number(
     results = {text: column.ref() for text, column in columns.items()} | {
         sql_of(over): number.ref()
     }
-    return lambda tree: rewrite(tree, lambda node: (it := results.get(sql_of(node))) and it.copy())
+    return lambda tree: rewrite(tree, lambda node: look_up(node, results))
 
 
 def _sort_of(rows: Relation, ordered: exp.Ordered) -> Sort:

@@ -187,7 +187,8 @@ class Relation:
 
     def filter(self, conditions: Iterable[exp.Expr]) -> None:
         """Takes what AND joins."""
-        plain, deleting = [], []
+        plain: list[exp.Expr] = []
+        deleting: list[exp.Expr] = []
         for condition in conditions:
             kind = type_of(self.context.database, condition)
             if not can_be_cast(kind, BOOLEAN):
@@ -208,7 +209,7 @@ class Relation:
         """Whether a key that has passed it once always will."""
         if self.updates is None or columns_in(condition) <= self.updates.of_key:
             return True
-        trend = {exp.GT: 1, exp.GTE: 1, exp.LT: -1, exp.LTE: -1}.get(type(condition))
+        trend = isinstance(condition, exp.GT | exp.GTE) - isinstance(condition, exp.LT | exp.LTE)
         total = column_of(condition.this) if trend else None
         return bool(
             total

@@ -139,7 +139,7 @@ class Aggregate(Keeper):
         ]
         feed = side.feed(inputs[0], want.columns)
         with self.state.spec() as spec:
-            stream = _native.aggregate(spec, feed, specs, windows and windows.native())
+            stream = _native.aggregate(spec, feed, specs, windows.native() if windows else None)
         bounds = [windows.start, windows.end] if windows else []
         return inputs[0].over(stream, [*side.key, *(it.result for it in self.totals), *bounds])
 

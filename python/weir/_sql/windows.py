@@ -86,6 +86,8 @@ def add_windows(rows: Relation, call: exp.Anonymous) -> None:
     rows.window = WindowCall(call, time, of_time, windows, node)
     if slide:
         rows.times |= bound_times(rows.window, of_time.delay_ms)
+    else:  # What is computed from here on must be above `node`, where GROUP BY looks for it.
+        rows.node = Compute(node, {})
     rows.fields = [it for it in rows.fields if it.name.lower() not in (start.label, end.label)]
     rows.fields += [Field("", start.label, start), Field("", end.label, end)]
 
