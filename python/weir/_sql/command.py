@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import signal
 import sys
 import textwrap
 from collections.abc import Callable
@@ -14,8 +16,9 @@ from weir._sql.script import MAX_BYTES
 from weir.flags import reset_flags
 from weir.job import Job, builder
 
-# Before a file, which may then end in a query whose rows are printed. `weir sql -e` runs such files.
+# For `weir sql -e`: the file after this ends in a query, whose rows are printed.
 PRINTING = "--print"
+_PR_SET_PDEATHSIG = 1
 
 
 def launcher() -> list[str]:
@@ -47,9 +50,11 @@ def _explain(build: Callable[[Job], None]) -> None:
 
 
 def run(arguments: list[str]) -> None:
-    if arguments[0] == "-e":
-        return explore.run(launcher(), PRINTING, arguments[1:])
+    if "-e" in arguments:
+        return explore.run([*launcher(), PRINTING], [it for it in arguments if it != "-e"])
     options = [arguments.pop(0)] if arguments[0] == PRINTING and arguments[1:] else []
+    if options:  # A query that follows a quiet topic would never notice that its reader has gone.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     name, *arguments = arguments
     path, text = Path(name).resolve(), _text_of(Path(name))
     sys.path.append(str(path.parent))  # For CREATE FUNCTION.

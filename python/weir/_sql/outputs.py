@@ -27,6 +27,9 @@ from weir.sinks import ConsoleSink, FileSink, KafkaSink, PostgresSink, Sink
 from weir.stream import Stream
 
 _WRITABLE = ("timestamp", "headers")
+# Ends the own columns of a changing row for `weir sql -e`. It says whether the row is deleted, and
+# the row's key follows.
+CHANGE = "#change"
 
 
 def _written(table: Table) -> list[ColumnDefinition]:
@@ -44,7 +47,7 @@ def take_columns(table: Table, rows: Relation) -> None:
 
 
 def fit(rows: Relation, table: Table, listed: Sequence[str], where: exp.Expr) -> list[str]:
-    """Gives the rows the table's columns, and returns any warnings. The listed ones come in order."""
+    """Gives the rows the table's columns, the listed ones in order. Returns any warnings."""
     columns = _written(table)
     known = {it.name.lower(): it for it in columns}
     for name in listed:
@@ -113,7 +116,8 @@ def _check_key(rows: Relation, table: Table, values: dict[str, Column], where: e
     problem = "has another key" if key else "can only append"
     raise SqlError(
         where,
-        f"{updates.cause} gives rows that replace earlier ones, and {table.name} {problem}; {remedy}",
+        f"{updates.cause} gives rows that replace earlier ones, and {table.name} {problem};"
+        f" {remedy}",
     )
 
 
@@ -129,7 +133,12 @@ class Output:
             for it, column in zip(_written(table), self._columns, strict=True)
         ]
         self._deletes = ""
-        if deletes:
+        if rows.updates and not table.key:
+            more = [deletes or rows.compute(exp.false(), CHANGE), *rows.updates.key]
+            self._columns += more
+            names = unique(CHANGE for _ in more)
+            fields += map(pa.field, names, (arrow_of(it.type) for it in more))
+        elif deletes:
             self._deletes = unique([*(field.name for field in fields), "deleted"])[-1]
             self._columns.append(deletes)
             fields.append(pa.field(self._deletes, pa.bool_()))
@@ -230,7 +239,8 @@ class Result:
             raise SqlError(
                 None,
                 f"{rows.updates.cause} gives rows that replace earlier ones, and a stream can only"
-                " append; use a window, or have the SQL insert them into a table with a PRIMARY KEY",
+                " append; use a window, or have the SQL insert them into a table with a"
+                " PRIMARY KEY",
             )
         rows.node.survey(self._want)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 import pyarrow as pa
-from sqlglot.tokens import Token
+from sqlglot import Token
 
 from weir._sql.errors import SqlError
 from weir._sql.names import no_such
@@ -114,10 +114,11 @@ class Settings:
             name = self.choice("key_format", _PLAIN_FORMATS, name.removeprefix("debezium-"))
         if name in ("text", "bytes"):
             kind, raw = ("TEXT", Text) if name == "text" else ("BLOB", Bytes)
-            if schema is None or schema.types != raw()._schema.types:
+            if schema is None or schema.types != raw()._columns("").types:
+                part = "key" if of_key else "value"
                 raise SqlError(
                     self.where("key_format" if of_key else "format"),
-                    f"a {'key' if of_key else 'value'} in the format {name} is one column, of type {kind}",
+                    f"a {part} in the format {name} is one column, of type {kind}",
                 )
             return raw(schema.names[0])
         subject = "" if of_key or name.endswith("json") else self.get("subject")

@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from sqlglot import exp
-from sqlglot.tokens import Token
+from sqlglot import Token, exp
 
 from weir import _native
 from weir._sql.columns import NOW, Column, column_of, columns_in, in_order, type_of
@@ -121,10 +120,8 @@ class _Input(Shared):
         )._native
         topic = ", ".join(self._options["topics"]) or self._options["topic_pattern"] or "--topics"
         listed = ", ".join(stream.schema.names)
-        _native.show(
-            stream,
-            f"SELECT {listed} FROM {self._table.name}\n-- Kafka topic {topic}, as {settings.value_format}.",
-        )
+        title = f"Kafka topic {topic}, as {settings.value_format}"
+        _native.show(stream, f"SELECT {listed} FROM {self._table.name}\n-- {title}.")
         flow = Flow(self._job, self._database, stream, columns)
         if self.time is None or self.time_value is None or not computes:
             return flow
@@ -189,7 +186,8 @@ class Topic(Readable):
         if not settings.value_format.endswith(("avro", "protobuf")):
             raise SqlError(
                 table.where,
-                f"{table.name} needs its columns, which only Avro and Protobuf can leave to a registry",
+                f"{table.name} needs its columns, which only Avro and Protobuf can leave to a"
+                " registry",
             )
         topics = settings.names("topic")
         schema = settings.format(None)._columns(topics[0] if len(topics) == 1 else "")
@@ -227,6 +225,7 @@ class Topic(Readable):
             }
         elif not only_in_key:
             for it in in_key:
+                assert it.type is not None
                 parts[Column(f"#key {it.name}", it.type)] = _Part(
                     "key", pa.field(it.name, arrow_of(it.type))
                 )
@@ -263,9 +262,8 @@ class Topic(Readable):
             shared.time, shared.time_value = Column(name, type_of(context.database, value)), value
             columns.append(shared.time)
         _check_time(watermark.column, shared.time)
-        time, delay = watermark.value.unnest(), None
-        if isinstance(time, exp.Sub):
-            time, delay = time.left, time.right
+        whole = watermark.value.unnest()
+        time, delay = (whole.left, whole.right) if isinstance(whole, exp.Sub) else (whole, None)
         if not isinstance(time, exp.Column) or time.name.lower() != name.lower():
             raise SqlError(
                 watermark.column, f"write WATERMARK FOR {name} AS {name} - INTERVAL '30' SECOND"
@@ -348,8 +346,9 @@ def _check_time(where: Token, column: Column) -> None:
     if not is_timestamp(column.type):
         raise SqlError(
             where,
-            f"a watermark needs a TIMESTAMP, and {where.text} is {column.type}; add a computed column,"
-            f" such as event_time AS epoch_ms({where.text}) or CAST({where.text} AS TIMESTAMP)",
+            f"a watermark needs a TIMESTAMP, and {where.text} is {column.type}; add a computed"
+            f" column, such as event_time AS epoch_ms({where.text}) or"
+            f" CAST({where.text} AS TIMESTAMP)",
         )
 
 
