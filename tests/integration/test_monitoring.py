@@ -65,12 +65,34 @@ def test_the_page_follows_a_job_and_keeps_text_as_text(kafka, jobs, browser, tmp
     assert not browser.find_elements(By.CSS_SELECTOR, "main img, main b")
     shows("processing", "500")
     assert len(browser.find_elements(By.TAG_NAME, "canvas")) == 4
+    assert "SQL" not in browser.find_element(By.TAG_NAME, "main").text
 
     kafka.send(topic, ["hold"], partition=0)
     shows("verdict", f"held up in input 'kafka' by topic {topic} partition 0 on executor")
     assert [line for line in browser.get_log("browser") if line["level"] == "SEVERE"] == []
     driver.kill()
     shows("verdict", "The driver does not answer")
+
+
+@pytest.mark.release
+def test_the_page_shows_each_stages_sql_as_text_on_a_phone(kafka, jobs, browser, tmp_path):
+    text = MARKUP + "w" * 200
+    (tmp_path / "job.sql").write_text(
+        f"""CREATE TABLE sales (shop TEXT) WITH (connector = 'kafka', topic = '{kafka.topic()}');
+        CREATE TABLE counts (shop TEXT PRIMARY KEY, n BIGINT) WITH (connector = 'console');
+        INSERT INTO counts SELECT shop, count(*) FROM sales WHERE shop <> '{text}' GROUP BY shop"""
+    )
+    jobs.use_sql(tmp_path / "job.sql")
+    driver = jobs.driver(HTTP)
+    phone = {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    browser.get(driver.url())
+    shown = wait_for(lambda: browser.find_element(By.ID, "sql").text, "the SQL", timeout=30)
+    stages = driver.api("status")["stages"]
+    assert len(stages) == 2 and text in shown
+    assert shown == "\n".join(line for it in stages for line in [it["name"], *it["sql"]])
+    assert not browser.find_elements(By.CSS_SELECTOR, "main img, main b")
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= phone["width"]
 
 
 def test_the_api_and_the_metrics_agree_with_the_progress_log(kafka, jobs, tmp_path):

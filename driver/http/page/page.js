@@ -36,6 +36,9 @@ function showStatus(status) {
   const figure = ([name, n]) => html("div", {}, html("dt", {}, name), html("dd", {}, count(n)));
   show(byId("totals"), ...[...totals, ...Object.entries(status.counters)].map(figure));
   showGraph(status.stages);
+  const sql = status.stages.filter((stage) => stage.sql.length);
+  show(byId("sql"), ...sql.flatMap((stage) => [html("dt", {}, stage.name), html("dd", {}, stage.sql.join("\n"))]));
+  byId("sql").parentElement.hidden = !sql.length;
   showTable("executors", status.executors, [
     ["Address", (row) => row.address + (row.leaving ? " (leaving)" : "")],
     ["Host", (row) => row.host],
