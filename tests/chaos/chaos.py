@@ -1,6 +1,7 @@
 """Kills and freezes executors, drivers and brokers while one job writes to all three sinks."""
 
 import argparse
+import json
 import random
 import signal
 import tempfile
@@ -141,6 +142,39 @@ class Cluster:
         return True
 
 
+class SqlJob:
+    """Makes `jobs` start chaos.sql, and checks the outputs that only that job has."""
+
+    def __init__(self, kafka: Kafka, postgres: Postgres, jobs: Jobs, outputs: Outputs) -> None:
+        self._kafka, self._postgres = kafka, postgres
+        self._topic = kafka.topic(2)
+        self._table = postgres.table("k bigint primary key, total bigint")
+        jobs.use_sql(Path(__file__).with_name("chaos.sql"))
+        jobs.environment |= {
+            "FOLDER": str(jobs.folder),
+            "DATABASE": postgres.connection,
+            "TOPIC": outputs.topic,
+            "TABLE": outputs.table,
+            "RUNNING_TOPIC": self._topic,
+            "RUNNING_TABLE": self._table,
+        }
+
+    def tally_upserts(self, ends: dict[int, int]) -> dict[str, Tally]:
+        expected: Counter[Key] = Counter((n % 97,) for end in ends.values() for n in range(end))
+        in_kafka: Counter[Key] = Counter()
+        self._kafka.await_stable(self._topic)
+        for record in self._kafka.read(self._topic):
+            key, total = json.loads(record.value()).values()
+            assert total > in_kafka[(key,)], f"the total of key {key} went to {total}"
+            in_kafka[(key,)] = total
+        rows = self._postgres.query(f"SELECT k, total FROM {self._table}")
+        in_postgres: Counter[Key] = Counter({(key,): total for key, total in rows})
+        return {
+            "running counts": tally_counts(in_kafka, expected),
+            "the same in postgres": tally_counts(in_postgres, expected),
+        }
+
+
 def run(
     kafka: Kafka,
     postgres: Postgres,
@@ -151,14 +185,16 @@ def run(
     mode: str,
     state: bool,
     blackouts: bool = False,
+    sql: bool = False,
 ) -> None:
     topic, totals = kafka.topic(PARTITIONS), jobs.folder / "totals"
     outputs = Outputs(kafka, postgres, jobs.folder / "files", PARTITIONS)
-    flags = ["--scenario=origins", f"--topics={topic}", f"--checkpoint={jobs.folder}/checkpoint"]
-    flags += [*outputs.all_flags, f"--totals_dir={totals}", "--lanes=4", *TIMEOUTS]
-    flags += [f"--mode={mode}", "--receivers=2"]
-    if state:
-        flags += [f"--state_dir={jobs.folder}/states", "--join", "--snapshot_interval=2s"]
+    flags = [f"--topics={topic}", f"--checkpoint={jobs.folder}/checkpoint", "--lanes=4", *TIMEOUTS]
+    flags += [f"--mode={mode}", "--receivers=2", *["--snapshot_interval=2s"] * state]
+    sql_job = SqlJob(kafka, postgres, jobs, outputs) if sql else None
+    if not sql:
+        flags += ["--scenario=origins", *outputs.all_flags, f"--totals_dir={totals}"]
+        flags += [f"--state_dir={jobs.folder}/states", "--join"] * state
     watcher = Watcher(kafka, outputs.topic)
     watcher.start()
     pace = [f"--records={records}", f"--rate={records / faults / 2}", "--line_bytes=12"]
@@ -205,6 +241,8 @@ def run(
     if state:
         results |= tally_states(jobs.folder / "states", ends)
         results["interval join"] = tally_join(jobs.folder / "states" / "join", ends)
+    if sql_job:
+        results |= sql_job.tally_upserts(ends)
 
     print(f"{struck.total()} faults: {dict(sorted(struck.items()))}")
     if mode == "receiver":
@@ -221,9 +259,12 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=5_000_000)
     parser.add_argument("--mode", choices=["direct", "receiver"], default="direct")
     parser.add_argument("--state", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--sql", action="store_true", help="run chaos.sql instead of the C++ job")
     parser.add_argument("--kafka", metavar="X.Y.Z", help="another version of Kafka, such as 3.9.1")
     parser.add_argument("--seed", type=int, default=random.randrange(2**32))
     options = parser.parse_args()
+    if options.sql and not options.state:
+        parser.error("the SQL job always has state; drop --no-state")
     folder = Path(tempfile.mkdtemp(prefix="weir-chaos-"))
     print(f"--seed={options.seed}; logs and files are in {folder}")
     version = [f"--version={options.kafka}"] if options.kafka else []
@@ -242,6 +283,7 @@ def main() -> None:
             options.mode,
             options.state,
             blackouts=True,
+            sql=options.sql,
         )
 
 

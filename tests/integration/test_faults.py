@@ -22,6 +22,14 @@ def test_a_short_chaos_run(kafka, postgres, jobs, rng, mode, state):
     chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000, mode=mode, state=state)
 
 
+@pytest.mark.release
+@pytest.mark.xdist_group("chaos")
+def test_a_short_chaos_run_of_sql(kafka, postgres, jobs, rng):
+    chaos.run(
+        kafka, postgres, jobs, rng, faults=6, records=30_000, mode="direct", state=True, sql=True
+    )
+
+
 @pytest.mark.xdist_group("outages")
 @pytest.mark.parametrize("way_in", WAYS_IN)
 def test_outages_of_all_kafka_and_of_postgres_are_ridden_out(
