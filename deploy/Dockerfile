@@ -2,7 +2,8 @@
 #
 #   docker build -f deploy/Dockerfile --build-context job=PATH_OF_YOUR_JOB -t my-job .
 #
-# With --target python, the job is a folder of Python files instead, which may have a requirements.txt.
+# With --target python, the job is a folder of Python or SQL files instead, which may have a
+# requirements.txt.
 #
 # Debian 13's librdkafka can do SCRAM with Kafka 4, which Debian 12's cannot.
 ARG BASE=debian:13-slim
@@ -21,7 +22,7 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates python3-dev python3-venv
 COPY . /weir
 RUN python3 -m venv /opt/venv \
- && /opt/venv/bin/pip install --no-cache-dir /weir \
+ && /opt/venv/bin/pip install --no-cache-dir '/weir[sql]' \
  && /weir/scripts/lib/linked-packages /opt/venv/lib/python3*/site-packages/weir/_native*.so >/libraries.txt
 COPY --from=job . /job
 WORKDIR /job

@@ -71,9 +71,8 @@ def orders_flags(kafka):
     return topics, [f"--{name}_topic={topic}" for name, topic in zip(names, topics, strict=True)]
 
 
-def test_orders_are_paid_or_unpaid_once(kafka, jobs, rng):
-    jobs.program = "weir-orders"
-    (orders_topic, payments_topic, paid_topic, unpaid_topic), flags = orders_flags(kafka)
+def orders_and_payments(rng):
+    """Both as they arrive, and then the keys and values of the paid and the unpaid."""
     orders, payments, paid, unpaid = [], [], [], []
     for n in range(12_000):
         order, ms = f"o{n}", START + rng.randrange(HOURS * 60 * MINUTE)
@@ -88,10 +87,14 @@ def test_orders_are_paid_or_unpaid_once(kafka, jobs, rng):
             matches += [(order, fields)] * (0 <= gap <= WITHIN)
         paid += matches
         unpaid += [] if matches else [(order, {"order_id": order})]
-    inputs = {orders_topic: orders, payments_topic: payments}
-    run_through_faults(
-        kafka, jobs, rng, flags, {t: in_arrival_order(rows, rng) for t, rows in inputs.items()}
-    )
+    return in_arrival_order(orders, rng), in_arrival_order(payments, rng), paid, unpaid
+
+
+def test_orders_are_paid_or_unpaid_once(kafka, jobs, rng):
+    jobs.program = "weir-orders"
+    (orders_topic, payments_topic, paid_topic, unpaid_topic), flags = orders_flags(kafka)
+    orders, payments, paid, unpaid = orders_and_payments(rng)
+    run_through_faults(kafka, jobs, rng, flags, {orders_topic: orders, payments_topic: payments})
     assert sorted(written(kafka, paid_topic), key=str) == sorted(paid, key=str)
     assert sorted(written(kafka, unpaid_topic), key=str) == sorted(unpaid, key=str)
 

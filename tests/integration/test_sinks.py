@@ -214,3 +214,29 @@ def test_results_and_offsets_in_one_transaction(kafka, postgres, jobs, rng):
     assert stored == Counter(" ".join(lines).split())
     offsets = postgres.query("SELECT partition, next_offset FROM weir_offsets")
     assert dict(offsets) == kafka.offsets(topic)
+
+
+DELETING_JOB = """
+import os, pyarrow as pa, weir
+row = weir.Json(pa.schema({"gone": pa.bool_(), "a": pa.int32(), "b": pa.string(), "n": pa.int32()}))
+table, server = os.environ["TABLE"], os.environ["DATABASE"]
+sink = weir.PostgresSink(table, connection=server, upsert_key=["a", "b"], delete_column="gone")
+weir.main(lambda job: job.kafka(format=row).write("out", sink))
+"""
+
+
+@pytest.mark.release
+def test_postgres_deletes_and_a_keys_last_row_in_a_batch_wins(kafka, postgres, jobs, tmp_path):
+    table = postgres.table("a int, b text, n int not null check (n < 9), primary key (a, b)")
+    postgres.query(f"INSERT INTO {table} SELECT a, 'x', 0 FROM generate_series(1, 4) AS a")
+    changes = [(1, True, None), (2, True, None), (2, None, 2), (3, False, 3), (3, True, None)]
+    changes += [(5, False, 5), (5, True, None), (5, False, 6), (6, True, None), (7, False, 9)]
+    rows = [{"a": a, "b": "x", "gone": gone, "n": n} for a, gone, n in changes]
+    topic = kafka.topic()
+    kafka.send(topic, map(json.dumps, [*rows, {"a": 4, "b": "other", "gone": True}]))
+    (tmp_path / "job.py").write_text(DELETING_JOB)
+    jobs.use_script(tmp_path / "job.py")
+    jobs.environment |= {"TABLE": table, "DATABASE": postgres.connection}
+    [batch] = jobs.drain(f"--topics={topic}", "--executors=1", "--on_bad_record=skip").batches()
+    assert batch["bad_records"] == 1
+    assert postgres.query(f"SELECT a, n FROM {table} ORDER BY a") == [(2, 2), (4, 0), (5, 6)]

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow
 import pytest
 
 from harness import BIN, ROOT
@@ -44,6 +45,26 @@ def test_it_runs_a_job(installed):
     [module] = installed.glob("weir/_native*.so")
     printed = run(sys.executable, "-c", JOB, PYTHONPATH=f"{installed}:{ROOT}/examples")
     assert printed == f"{module} [{{'shop': 'south', 'cents': -7}}]\n"
+
+
+def test_its_command_runs_sql_and_names_a_missing_extra(installed, kafka, jobs, tmp_path):
+    [wheel] = ROOT.glob("build/weir_stream-*.whl")
+    plan = run(sys.executable, "-m", "pip", "install", "--dry-run", "--no-index", f"{wheel}[sql]")
+    assert all(f"satisfied: {name}" in plan for name in ("duckdb", "numpy", "sqlglot"))
+    topic = kafka.topic()
+    kafka.send(topic, ['{"cents": 2}'])
+    (tmp_path / "job.sql").write_text(
+        """CREATE TABLE sales (cents INT) WITH (connector = 'kafka');
+        CREATE TABLE twice WITH (connector = 'console');
+        INSERT INTO twice SELECT 2 * cents AS cents FROM sales"""
+    )
+    command = [f"{installed}/bin/weir", "sql", f"{tmp_path}/job.sql", "local", "--executors=1"]
+    command += ["--drain", f"--brokers={kafka.bootstrap}", f"--topics={topic}"]
+    jobs.environment["PYTHONPATH"] = f"{installed}:{tmp_path}"
+    assert jobs.spawn(command).wait().lines() == ['{"cents":4}']
+    (tmp_path / "pyarrow").symlink_to(Path(pyarrow.__file__).parent)
+    without = jobs.spawn([sys.executable, "-S", *command]).wait(2)
+    assert "pip install 'weir-stream[sql]'" in without.log()
 
 
 def test_it_has_its_types_and_the_engines_version(installed):

@@ -1,5 +1,5 @@
 # An image from deploy/Dockerfile, and the job's program in it. Both are required.
-# A program that ends in .py is a Python job: a path from the job's folder, such as job.py.
+# A program that ends in .py or .sql is a Python or a SQL job: a path from the job's folder, such as job.py.
 image: ""
 program: ""
 imagePullSecrets: []
@@ -49,7 +49,7 @@ secrets:
 # The DNS name in that certificate.
 tlsName: weir
 
-# For every pod. Use these for PGPASSFILE, or for the file sinks' folder.
+# For every pod. Use these for PGPASSFILE, for a SQL job's variables, or for the file sinks' folder.
 env: []
 volumes: []
 volumeMounts: []

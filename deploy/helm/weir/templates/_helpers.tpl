@@ -82,8 +82,8 @@ containers:
       {{- range $values.env }}
       - {{ toJson . }}
       {{- end }}
-    {{- $program := required "set program to the job's, such as weir-mirror or job.py" $values.program }}
-    command: [{{ if hasSuffix ".py" $program }}python3, {{ end }}{{ quote $program }}]
+    {{- $program := required "set program to the job's, such as weir-mirror, job.py or job.sql" $values.program }}
+    command: [{{ if hasSuffix ".py" $program }}python3, {{ else if hasSuffix ".sql" $program }}weir, sql, {{ end }}{{ quote $program }}]
     args:
       - {{ $role }}
       # Both stand for every address, IPv4 and IPv6.
