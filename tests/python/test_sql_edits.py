@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 import pytest
+from sql_jobs import builder_of, current_rows, kafka_table, rows_of, sql_job
 
 import weir
-from sql_jobs import builder_of, current_rows, kafka_table, rows_of, sql_job
 from weir.testing import TestJob
 
 TIMED = "ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '1' HOUR"
@@ -149,6 +149,26 @@ def test_an_edit_that_cannot_keep_a_state_is_refused_and_loses_nothing(text, cha
         ]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("cents", "- cents"),
+        ("shop is null", "shop is not null"),
+        ("extract(day from ts)", "extract(hour from ts)"),
+        ("ts + interval '1' day", "ts + interval '1' hour"),
+        ("case when cents > 1 then true end", "case when cents > 1 then false end"),
+    ],
+)
+def test_a_key_is_known_by_all_of_its_text(old, new):
+    text = TABLES + "INSERT INTO result SELECT {} AS g FROM sales"
+    text += " QUALIFY row_number() OVER (PARTITION BY g) = 1"
+    with started(text.format(old)) as job:
+        deploy(job, text.format(f"({new.upper()})"))
+        with pytest.raises(weir.TaskError) as error:
+            job.run_batch()
+        assert f"was {old} and is now {new}" in str(error.value)
+
+
 def test_a_total_that_was_dropped_cannot_come_back():
     with started(WINDOW) as job:
         job.deploy(builder_of(edited(WINDOW, "sum(cents), ", "")))
@@ -160,7 +180,8 @@ def test_a_total_that_was_dropped_cannot_come_back():
 
 def test_a_changing_table_cannot_gain_a_column_in_place():
     text = TABLES + kafka_table("costs", "item TEXT PRIMARY KEY, cost INT")
-    text += "INSERT INTO result SELECT cost FROM sales JOIN costs FOR SYSTEM_TIME AS OF now() USING (item)"
+    text += "INSERT INTO result SELECT cost FROM sales"
+    text += " JOIN costs FOR SYSTEM_TIME AS OF now() USING (item)"
     with started(text) as job:
         deploy(job, edited(text, "cost INT", "cost INT, maker TEXT"))
         with pytest.raises(weir.TaskError, match="'result-join-costs' does not have maker"):

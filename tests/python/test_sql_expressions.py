@@ -8,9 +8,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from sql_jobs import kafka_table, rows_of, sql_job
 
 import weir
-from sql_jobs import kafka_table, rows_of, sql_job
 from weir.testing import TestJob
 
 NUMBERS = kafka_table("numbers", "n BIGINT, text TEXT")
@@ -69,16 +69,20 @@ def test_each_example_in_duckdbs_own_catalog_gives_what_duckdb_does(oracle):
     [
         "n / 2, n // 2, -7 % n, 2 ** n, n << 2, n::TEXT || 'x', 1e3 * n, 1_000 + n",
         "[10, 20, 30][n - 1], [10, 20, 30][-1], 'abcdef'[2:n], {'a': n}.a, MAP {'k': n}['k']",
-        "[x * n FOR x IN [1, 2] IF x > 1], list_transform([1], lambda n: n + 1), text.upper().reverse()",
-        "text LIKE 'a%', text ILIKE 'A_C', text SIMILAR TO 'a.', text GLOB 'a*', text ~ 'b', text ^@ 'a'",
+        "[x * n FOR x IN [1, 2] IF x > 1], list_transform([1], lambda n: n + 1)",
+        "text.upper().reverse(), text ~ 'b', text ^@ 'a', left(text, 1), row(n, text)",
+        "text LIKE 'a%', text ILIKE 'A_C', text SIMILAR TO 'a.', text GLOB 'a*'",
         "n IN (1, NULL), n NOT BETWEEN 1 AND 2, n IS DISTINCT FROM NULL, NOT n IS NULL, n IN [3]",
         "(n IS NULL) = false, n IS NOT NULL = true, -n ** 2, - -n, NOT n = 3 AND true",
         """'{"a": [5]}'::JSON -> 'a' ->> 0, '{"a b": 1}' ->> 'a b', E'a\\nb', 'it''s', $$x$$""",
-        "DATE '2026-03-01' + n::INT, INTERVAL (n) DAY, INTERVAL '1 day 2 hours', extract(dow FROM DATE '2026-03-01')",
-        "TIMESTAMP '2026-07-01 12:00' AT TIME ZONE 'Europe/London', TIMESTAMPTZ '2026-07-01 12:00+02'",
-        "trim(LEADING 'a' FROM text), substring(text FROM 2), position('b' IN text), if(n > 1, 'y', 'n')",
-        "n::DECIMAL, n::FLOAT / 7, n::NUMERIC(5, 1), TRY_CAST(text AS INT), n::UTINYINT, n::REAL, n::INT8",
-        "CASE n WHEN 3 THEN 'a' END, nullif(n, 3), greatest(n, NULL), log(100), left(text, 1), row(n, text)",
+        "DATE '2026-03-01' + n::INT, INTERVAL (n) DAY, INTERVAL '1 day 2 hours'",
+        "extract(dow FROM DATE '2026-03-01'), TIMESTAMPTZ '2026-07-01 12:00+02'",
+        "TIMESTAMP '2026-07-01 12:00' AT TIME ZONE 'Europe/London'",
+        "trim(LEADING 'a' FROM text), substring(text FROM 2), position('b' IN text)",
+        "n::DECIMAL, n::FLOAT / 7, n::NUMERIC(5, 1), TRY_CAST(text AS INT)",
+        "n::UTINYINT, n::REAL, n::INT8, if(n > 1, 'y', 'n')",
+        "list_value(n, 7)[2], {'list': [n, 7]}.list[2], {'array': [n, 7]}.array[2]",
+        "CASE n WHEN 3 THEN 'a' END, nullif(n, 3), greatest(n, NULL), log(100), ARRAY[n, 7][2]",
     ],
 )
 def test_operators_and_literals_mean_what_they_do_in_duckdb(oracle, tree):
@@ -154,7 +158,8 @@ def test_a_cast_that_a_condition_guards_is_not_bad():
 
 
 def test_a_row_can_be_bad_after_a_shuffle_and_where_try_cannot_tell():
-    query = "SELECT if(n = 2, error('no twos'), CAST(text AS INT)) FROM (SELECT DISTINCT * FROM numbers)"
+    query = "SELECT if(n = 2, error('no twos'), CAST(text AS INT))"
+    query += " FROM (SELECT DISTINCT * FROM numbers)"
     rows, report = results(query, "--on_bad_row=skip", records=MIXED[:6])
     assert (sorted(rows), report.bad_rows) == ([(1,), (4,), (5,)], 3)
 
@@ -165,7 +170,8 @@ def test_by_default_a_failed_cast_stops_the_job_and_names_its_record():
 
 
 def test_now_is_the_batchs_time_also_when_the_batch_runs_again():
-    query = "SELECT DISTINCT now(), current_timestamp = now(), current_date, ago(INTERVAL 1 DAY) FROM numbers"
+    query = "SELECT DISTINCT now(), current_timestamp = now(), current_date, ago(INTERVAL 1 DAY)"
+    query += " FROM numbers"
     with sql_job(
         f"{NUMBERS}{RESULT} INSERT INTO result FROM ({query}) WHERE now() IS NOT NULL"
     ) as job:
@@ -178,7 +184,8 @@ def test_now_is_the_batchs_time_also_when_the_batch_runs_again():
 
 
 def test_a_window_by_batch_time_closes_when_the_clock_passes_its_end():
-    query = "SELECT second(window_end), sum(n) FROM TUMBLE(numbers, now(), INTERVAL 3 SECOND) GROUP BY window_end"
+    query = "SELECT second(window_end), sum(n) FROM TUMBLE(numbers, now(), INTERVAL 3 SECOND)"
+    query += " GROUP BY window_end"
     with sql_job(f"{NUMBERS}{RESULT} INSERT INTO result {query}") as job:
         seen = {}
         for _ in range(7):
@@ -292,7 +299,8 @@ def test_a_python_function_fails_a_row_unless_it_says_that_no_row_is_at_fault():
 )
 def test_a_fixed_file_is_read_as_people_save_it(tmp_path, name, contents):
     (tmp_path / name).write_bytes(contents)
-    table = f"CREATE TABLE codes (n INT, code TEXT) WITH (connector = 'files', path = '{tmp_path / name}');"
+    table = "CREATE TABLE codes (n INT, code TEXT)"
+    table += f" WITH (connector = 'files', path = '{tmp_path / name}');"
     with sql_job(
         f"{NUMBERS}{RESULT}{table} INSERT INTO result SELECT code FROM numbers NATURAL JOIN codes"
     ) as job:

@@ -1,4 +1,4 @@
-"""The examples of docs/sql.md: each is given the rows that the page shows, and must give its own."""
+"""The examples of docs/sql.md: each is given the rows that the page shows, and gives its own."""
 
 import csv
 import json
@@ -9,9 +9,9 @@ import sys
 from datetime import datetime
 
 import pytest
+from sql_jobs import current_rows, sql_job
 
 from harness import PYTHON_PACKAGE, ROOT
-from sql_jobs import current_rows, sql_job
 
 PAGE = (ROOT / "docs" / "sql.md").read_text()
 # Each with the text up to the next.

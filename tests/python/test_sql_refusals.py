@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from sql_jobs import kafka_table, sql_job
 
 from harness import PYTHON_PACKAGE
-from sql_jobs import kafka_table, sql_job
 
 TIMED = "ts TIMESTAMP, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND"
 TABLES = (

@@ -19,7 +19,7 @@ _numbers = itertools.count()
 
 @dataclass(eq=False)
 class Column:
-    """One value of a row. It stays the same column, under any name, until something computes anew."""
+    """One value of a row. It stays the same column under any name, until it is computed anew."""
 
     label: str  # For people.
     type: Type

@@ -1,7 +1,7 @@
 """Reading CREATE TABLE and CREATE FUNCTION.
 
-No one dialect of sqlglot has all of their clauses. So this splits them at their keywords and commas,
-and has sqlglot read the types and the expressions.
+No one dialect of sqlglot has all of their clauses. So this splits them at their keywords and
+commas, and has sqlglot read the types and the expressions.
 """
 
 from __future__ import annotations
@@ -106,15 +106,15 @@ class Tokens:
         return self._last
 
     def name(self) -> Token:
-        if self._rest and self._rest[-1].token_type != TokenType.IDENTIFIER:
-            if not self._rest[-1].text.strip().isidentifier():
-                raise self.error()
+        is_bare = bool(self._rest) and self._rest[-1].token_type != TokenType.IDENTIFIER
+        if is_bare and not self._rest[-1].text.strip().isidentifier():
+            raise self.error()
         token = self.next()
-        token.text = token.text if token.token_type == TokenType.IDENTIFIER else token.text.strip()
+        token.text = token.text.strip() if is_bare else token.text
         return token
 
     def until(self, *words: str, angles: bool = False) -> list[Token]:
-        """Up to one of those outside brackets. With `angles`, < and > are brackets, as in a type."""
+        """Up to one of those outside brackets. With `angles`, < and > are brackets too."""
         taken: list[Token] = []
         depth = 0
         while self._rest and (depth > 0 or not any(map(self.is_at, words))):
@@ -152,8 +152,9 @@ class Tokens:
 
 _TABLE = "CREATE TABLE name (column TYPE, ...) WITH (connector = 'kafka', ...);"
 _COLUMN = (
-    "columns apart by commas, each as name TYPE [NOT NULL], name TYPE METADATA [FROM 'what'] or name"
-    " AS expression, and then WATERMARK FOR name AS name - INTERVAL ... or PRIMARY KEY (name, ...)"
+    "columns apart by commas, each as name TYPE [NOT NULL], name TYPE METADATA [FROM 'what'] or"
+    " name AS expression, and then WATERMARK FOR name AS name - INTERVAL ... or PRIMARY KEY"
+    " (name, ...)"
 )
 _SETTING = "each setting as name = 'value', with commas between them"
 _FUNCTION = "CREATE FUNCTION name(TYPE, ...) RETURNS TYPE AS 'module.function';"

@@ -1,4 +1,4 @@
-"""Binding an expression: each name in it becomes a column, and what a stream cannot do is refused."""
+"""Binding an expression: its names become columns, and what a stream cannot do is refused."""
 
 from __future__ import annotations
 
@@ -180,8 +180,8 @@ class Scope:
     def expand(self, item: exp.Expr) -> list[tuple[str, exp.Expr]]:
         """The names and the expressions of one item of a SELECT, which may be a star."""
         if not isinstance(item, exp.Star) and not isinstance(item.this, exp.Star):
-            named = (
-                isinstance(item, exp.Alias | exp.Column) or isinstance(item, exp.Dot) and item.name
+            named = isinstance(item, exp.Alias | exp.Column) or (
+                isinstance(item, exp.Dot) and item.name
             )
             return [(item.alias_or_name if named else sql_of(item), item.unalias())]
         star = item if isinstance(item, exp.Star) else item.this

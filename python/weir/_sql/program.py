@@ -49,7 +49,7 @@ class _OutputOnly(Readable):
 
 
 def _name_states(prefix: str, states: Sequence[State]) -> None:
-    """After their roles. Those of one role also get their subqueries' names, or else their tables'."""
+    """After their roles. Two of one role also get their subqueries' or their tables' names."""
     names = [f"{prefix}-{state.role}" for state in states]
     for label in range(2):
         uses = Counter(names)
@@ -257,7 +257,7 @@ class Program:
             if state.is_unbounded:
                 self._warn(
                     state.where,
-                    f"state '{state.name}' keeps {state.keeps}, so it can grow until --state_mb stops"
-                    " the job; bound it by a window or a time, or put SET time_to_live = INTERVAL"
-                    " '7' DAY; before the query",
+                    f"state '{state.name}' keeps {state.keeps}, so it can grow until --state_mb"
+                    " stops the job; bound it by a window or a time, or put SET time_to_live ="
+                    " INTERVAL '7' DAY; before the query",
                 )

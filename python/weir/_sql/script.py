@@ -5,8 +5,8 @@ from __future__ import annotations
 import bisect
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import groupby, pairwise
+from contextlib import contextmanager, suppress
+from itertools import accumulate, groupby, pairwise
 
 from sqlglot import Dialect, ErrorLevel, ParseError, TokenError, exp
 from sqlglot.tokens import Token, TokenType
@@ -18,6 +18,13 @@ _DUCKDB = Dialect.get_or_raise("duckdb")
 _OWN_SYNTAX = {"CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM"}
 _WRONG_QUOTES = re.compile("[`\u2018\u2019\u201c\u201d]")
 _QUOTED = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.BYTE_STRING, TokenType.HEREDOC_STRING)
+_BRACKETS = {
+    TokenType.L_PAREN: 1,
+    TokenType.L_BRACKET: 1,
+    TokenType.R_PAREN: -1,
+    TokenType.R_BRACKET: -1,
+}
+_MOST_KEYWORDS = 40
 MAX_BYTES = 1 << 20
 
 
@@ -58,6 +65,22 @@ def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
     if isinstance(condition, exp.And):
         return conjuncts(condition.left) + conjuncts(condition.right)
     return [condition]
+
+
+def _tell_subscripts_from_lists(tokens: Sequence[Token]) -> None:
+    """sqlglot would take list(x)[1] or t.array[1] for a list with the one item 1."""
+    for before, token, following in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        kind = token.token_type
+        if kind in _QUOTED and following.token_type == TokenType.L_BRACKET:
+            if token.text.lower() in ("list", "array"):
+                raise SqlError(
+                    token, f'write list_extract("{token.text}", index) for this subscript'
+                )
+        elif kind == TokenType.LIST or (
+            kind == TokenType.ARRAY
+            and (before.token_type == TokenType.DOT or following.token_type == TokenType.L_PAREN)
+        ):
+            token.token_type, token.text = TokenType.VAR, token.text + " "
 
 
 class Script:
@@ -101,6 +124,7 @@ class Script:
                     token,
                     "a window needs no TABLE or DESCRIPTOR; write FROM TUMBLE(table, time, size)",
                 )
+        _tell_subscripts_from_lists(tokens)
         return tokens
 
     def statements(self) -> list[list[Token]]:
@@ -126,6 +150,8 @@ class Script:
         for node in tree.find_all(exp.Anonymous, exp.Identifier):
             if isinstance(node.this, str) and not node.args.get("quoted"):
                 node.set("this", node.this.rstrip())
+        for part in tree.walk():
+            part.meta["shape"] = hash(part)  # As it was typed, which binding will change.
         return tree
 
     def text_of(self, tokens: Sequence[Token]) -> str:
@@ -134,11 +160,12 @@ class Script:
     def fingerprint(self, tree: exp.Expr) -> str:
         """What a checkpoint knows a bound expression by: its own text, in one spelling.
 
-        It must not change with the parser's version, so the tree only says where the text is. That
-        runs from the first name or literal to the last, and on to the bracket that closes them.
+        It must not change with the parser's version, so the tree only says where the text is.
         """
         if "known_as" in tree.meta:
             return str(tree.meta["known_as"])
+        if isinstance(tree, exp.Paren):
+            return self.fingerprint(tree.this)
         kinds = (exp.Anonymous, exp.Identifier, exp.Literal)
         leaves = {
             node.meta["start"]: node.meta
@@ -147,21 +174,37 @@ class Script:
         }
         if not leaves:
             return "a constant"
-        text, depth, done = "", 0, -1
-        for token in self.tokens[bisect.bisect_left(self._starts, min(leaves)) :]:
-            opens = token.token_type == TokenType.L_PAREN
-            if token.start > max(leaves) and depth <= 0 and not opens:
-                break
+        text, done = "", -1
+        for token in self._typed(tree, min(leaves), leaves[max(leaves)]["end"]):
             if token.start <= done:
                 continue
-            depth += opens - (token.token_type == TokenType.R_PAREN)
             word = self.text_of([token])
             word = word if token.token_type in _QUOTED else word.lower()
             if "known_as" in (leaf := leaves.get(token.start, {})):
                 word, done = leaf["known_as"], leaf["end"]
-            is_tight = opens or word in (")", ",", ".") or text.endswith(("(", ".")) or not text
+            is_tight = word in ("(", ")", ",", ".") or text.endswith(("(", ".")) or not text
             text += word if is_tight else " " + word
         return text
+
+    def _typed(self, tree: exp.Expr, start: int, end: int) -> list[Token]:
+        """The tokens of an expression whose names and literals lie from `start` to `end`.
+
+        sqlglot notes no place for the rest, such as the ends of NOT ok or x IS NULL. So these are
+        the fewest tokens round those that parse to the same tree, or else that close all brackets.
+        """
+        first, after = bisect.bisect_left(self._starts, start), bisect.bisect(self._starts, end)
+        closed = None
+        for more in range(_MOST_KEYWORDS):
+            for before in range(min(more, first) + 1):
+                tokens = self.tokens[first - before : after + more - before]
+                depths = list(accumulate(_BRACKETS.get(it.token_type, 0) for it in tokens))
+                if min(depths) < 0 or depths[-1] > 0:
+                    continue
+                closed = closed or tokens
+                with suppress(SqlError):
+                    if self.parse(tokens, exp.Condition).meta["shape"] == tree.meta.get("shape"):
+                        return tokens
+        return closed or self.tokens[first:after]
 
     def place(self, offset: int) -> str:
         line = self._text.count("\n", 0, offset) + 1

@@ -49,7 +49,7 @@ class Shared(ABC):
 
 @dataclass(eq=False)
 class Scan(Node):
-    """One use of shared rows. It has columns of its own, so that a table can be joined with itself."""
+    """One use of shared rows. Its columns are its own, so that a table can join itself."""
 
     shared: Shared
     own: Mapping[Column, Column]  # For each of the shared columns.
