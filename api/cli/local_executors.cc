@@ -14,7 +14,8 @@ namespace weir {
 namespace {
 
 constexpr size_t kMaxStartsEach = 20;
-constexpr absl::Duration kStartWindow = absl::Seconds(10);
+// Long enough for that many starts of an executor in Python, which can take seconds each.
+constexpr absl::Duration kStartWindow = absl::Minutes(2);
 // The driver has gone by then, so a child has nothing left to finish.
 constexpr absl::Duration kStopLimit = absl::Seconds(3);
 

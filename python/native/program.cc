@@ -77,8 +77,8 @@ int RunScript(std::string name, std::vector<std::string> command, std::vector<st
 // For each stage: its name, its parents, and the SQL of its nodes. Then the job's warnings.
 auto Explain(nb::object build) {
   using Shown = std::tuple<std::string, std::vector<StageId>, std::vector<std::string>>;
-  const JobDefinition job = OrRaise(
-      DefineJob({{"brokers", "unused:9092"}}, BuilderOf(std::move(build)), KafkaDeadLetters));
+  const JobDefinition job = OrRaise(DefineJob({{"brokers", "unused:9092"}, {"topics", "unused"}},
+                                              BuilderOf(std::move(build)), KafkaDeadLetters));
   const Topology topology = OrRaise(Topology::Create(job.graph, kDefaultLanes));
   std::vector<Shown> stages;
   for (const Stage& stage : topology.stages()) {
