@@ -59,15 +59,19 @@ class Run:
     answer: Counter[str]
 
 
+def family_of(process: Process) -> list[int]:
+    """Its id, and then those of its children."""
+    pid = process.popen.pid
+    return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
+
 def await_peak_mb(process: Process) -> float:
     """Waits for its end. A page that it and its children share counts once."""
     peak, deadline = 0, time.monotonic() + 1200
     while process.running():
         assert time.monotonic() < deadline, f"it did not end\n{process.log()}"
         with suppress(OSError, IndexError):  # Any of them may just have ended.
-            pid = process.popen.pid
-            family = [str(pid), *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-            texts = [Path(f"/proc/{each}/smaps_rollup").read_text() for each in family]
+            texts = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in family_of(process)]
             peak = max(peak, sum(int(re.findall(r"Pss:\s*(\d+)", text)[0]) for text in texts))
         with suppress(subprocess.TimeoutExpired):
             process.popen.wait(0.1)

@@ -60,6 +60,11 @@ def sum_counts(lines: list[str]) -> Counter[str]:
     return counts
 
 
+def cpu_seconds_of(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Process:
     def __init__(self, command: Sequence[str], stem: Path, environment: dict[str, str]) -> None:
         self.stem = stem
@@ -142,8 +147,7 @@ class Process:
         return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds_of(self.popen.pid)
 
     def count(self, what: str) -> int:
         """Of its threads ("task") or descriptors ("fd")."""

@@ -2,19 +2,20 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.drain import timed
+from bench.drain import family_of, timed
 from bench.installed import start_local
 from bench.nexmark import flink_job, functions, weir_job
 from bench.nexmark.queries import Query
 from bench.peers import FLINK_SQL, start_java
 from bench.rig import Bench
 from harness import wait_for
-from harness.processes import Jobs
+from harness.processes import Jobs, Process, cpu_seconds_of
 
 HEAP = ["-Xms8g", "-Xmx8g", "-XX:+AlwaysPreTouch"]  # No job pays for growing it.
 
@@ -31,19 +32,41 @@ class Task:
 class Cost:
     seconds: float
     cpu_seconds: float
+    start_cpu_seconds: float = 0  # Weir's, before its first record. The others leave it out.
+
+
+def await_start(process: Process) -> tuple[float, float]:
+    """The seconds and the CPU seconds that it had taken just before its last executor joined."""
+    began, spent = time.monotonic(), (0.0, 0.0)
+    while True:
+        family = family_of(process)
+        latest = time.monotonic() - began, sum(map(cpu_seconds_of, family))
+        if process.log().count("has joined") >= max(1, len(family) - 1):
+            return spent
+        assert process.running() and latest[0] < 120, process.log()
+        spent = latest
+        time.sleep(0.01)
 
 
 def run_weir(bench: Bench, task: Task, output: str) -> Cost:
-    """Start-up, planning and exit count."""
+    """Only the time from when it can read its first record counts, up to its exit."""
+    starts = []
     with bench.jobs("weir") as jobs:
         file = jobs.folder / "job.sql"
         file.write_text(weir_job.script(task.query, task.topics, output, task.side, "functions"))
         shutil.copy(functions.__file__, jobs.folder)
         program = ["-m", "weir", "sql", str(file)]
         flags = ["--drain", "--close_windows", f"--checkpoint={jobs.folder}/checkpoint"]
-        _, run = timed(lambda: start_local(bench, jobs, program, *flags, with_pandas=False))
+
+        def start() -> Process:
+            process = start_local(bench, jobs, program, *flags, with_pandas=False)
+            starts.append(await_start(process))
+            return process
+
+        _, run = timed(start)
     shutil.rmtree(jobs.folder)
-    return Cost(run.seconds, run.cpu_seconds)
+    ((seconds, cpu_seconds),) = starts
+    return Cost(run.seconds - seconds, run.cpu_seconds - cpu_seconds, cpu_seconds)
 
 
 class Flink:

@@ -105,14 +105,14 @@ def nexmark(bench: Bench) -> None:
     install(bench, extra="sql")
     units = ("K records a CPU-second", "K records a second")
     headings = [f"{TITLES[engine]}, {unit}" for unit in units for engine in engines]
-    table("Nexmark", "Records", *headings, "Ratio")
-    ratios = {}
+    table("Nexmark", "Records", *headings, "Ratio", "With Weir's start")
+    ratios, with_start = {}, {}
     with ExitStack() as stack:
         flink = stack.enter_context(start_flink(bench)) if "flink" in engines else None
         for name in bench.queries:
             query = QUERIES[name]
             if query.refusal:
-                row(f"{name}, {query.title}", "Weir refuses it", *[""] * (len(headings) + 1))
+                row(f"{name}, {query.title}", "Weir refuses it", *[""] * (len(headings) + 2))
                 continue
             task = inputs.task(query, records)
             answer = Answer(query, inputs.events(query, records))
@@ -128,16 +128,20 @@ def nexmark(bench: Bench) -> None:
                 ]
             cpu = {engine: [cost.cpu_seconds for cost in runs] for engine, runs in costs.items()}
             if len(engines) == 2:
+                whole = [cost.cpu_seconds + cost.start_cpu_seconds for cost in costs["weir"]]
                 ratios[name] = statistics.median(cpu["flink"]) / statistics.median(cpu["weir"])
+                with_start[name] = statistics.median(cpu["flink"]) / statistics.median(whole)
             times = [*cpu.values(), *([cost.seconds for cost in runs] for runs in costs.values())]
             row(
                 f"{name}, {query.title}",
                 f"{task.records:,}",
                 *(spread([task.records / seconds / 1000 for seconds in each]) for each in times),
-                number(ratios[name]) if ratios else "",
+                *(number(each[name]) if each else "" for each in (ratios, with_start)),
             )
     if ratios:
+        means = [statistics.geometric_mean(each.values()) for each in (ratios, with_start)]
+        row("Geometric mean", *[""] * (len(headings) + 1), *map(number, means))
         what = f"Nexmark, geometric mean of {len(ratios)} queries: over Flink SQL"
-        bench.at_least(what, statistics.geometric_mean(ratios.values()), 5)
+        bench.at_least(what, means[0], 5)
         worst = min(ratios, key=ratios.__getitem__)
         bench.at_least(f"Nexmark, the worst query, {worst}: over Flink SQL", ratios[worst], 2)
