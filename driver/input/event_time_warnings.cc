@@ -69,7 +69,7 @@ void EventTimeWarnings::OnFinished(const proto::BatchPlan& plan,
     if (late.count() > 0 && std::exchange(late_.count, late_.count + late.count()) == 0) {
       late_.example = fmt::format(
           "{}, and the watermark was {}; to wait for such rows, raise max_delay ({}) in "
-          "WithEventTime, or keep them with Late()",
+          "WithEventTime, or keep them with Late(); in SQL, raise the WATERMARK's interval",
           ExampleOf(slice, late), TimeText(plan.last_watermark_ms()),
           OptionsOf(slice.source().input()).max_delay);
     }

@@ -307,3 +307,24 @@ def test_a_fixed_file_is_read_as_people_save_it(tmp_path, name, contents):
         job.add({"n": 1})
         job.run_batch()
         assert rows_of(job, "result") == [("007",)]
+
+
+def test_a_changing_table_keeps_its_row_if_a_change_lacks_a_required_column():
+    text = NUMBERS + RESULT + kafka_table("names", "n BIGINT PRIMARY KEY, name TEXT NOT NULL")
+    text += "INSERT INTO result SELECT name FROM numbers"
+    text += " JOIN names FOR SYSTEM_TIME AS OF now() USING (n)"
+    with sql_job(text, "--on_bad_record=skip") as job:
+        job.add({"n": 1, "name": "one"}, input="names")
+        job.add({"n": 1}, input="names")
+        assert job.run_batch().bad_records == 1
+        job.add({"n": 1}, input="numbers")
+        job.run_batch()
+        assert rows_of(job, "result") == [("one",)]
+
+
+def test_rows_that_are_in_many_windows_go_through_in_parts():
+    query = "SELECT n, 10 // n FROM HOP(numbers, now(), INTERVAL 1 SECOND, INTERVAL 1 HOUR)"
+    query += " WHERE epoch(window_start) % 3600 = 0 AND CAST(text AS INT) = n"
+    records = [{"n": n, "text": "x" if n == 25 else str(n)} for n in range(1, 41)]
+    rows, report = results(query, "--on_bad_record=skip", records=records)
+    assert rows == [(n, 10 // n) for n in range(1, 41) if n != 25] and report.bad_records == 1

@@ -100,6 +100,14 @@ STATEMENTS = {
     " INSERT INTO t FROM plain": "NOT_SET is not set",
     "CREATE TABLE t (a BIGINT, WATERMARK FOR ^a AS a) WITH (connector = 'kafka', topic = 't');"
     " INSERT INTO shown FROM t": "epoch_ms(a)",
+    "CREATE TABLE t (day DATE PRIMARY KEY, n INT) WITH (connector = 'console');"
+    " INSERT INTO ^t SELECT ts, count(*) FROM plain GROUP BY ts": "could replace each other",
+    "INSERT INTO shown SELECT DISTINCT shop FROM sales WHERE cents = 1;"
+    " INSERT INTO shown SELECT DISTINCT ^shop FROM sales": "be named 'shown-first'",
+    "SET time_to_live = INTERVAL 1 DAY; INSERT INTO shown FROM sales"
+    " QUALIFY ^row_number() OVER (PARTITION BY shop ORDER BY cents) < 3": "RESET time_to_live",
+    "CREATE TABLE t (a INT PRIMARY KEY, b TIMESTAMP, WATERMARK FOR ^b AS a)"
+    " WITH (connector = 'kafka'); INSERT INTO shown FROM t": "write WATERMARK FOR b AS b",
     "CREATE FUNCTION ^f(INT) RETURNS INT AS 'math.nothing'": "cannot import math.nothing",
 }
 MISTAKES = {f"INSERT INTO shown {query}": why for query, why in QUERIES.items()} | STATEMENTS

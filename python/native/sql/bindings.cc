@@ -67,10 +67,10 @@ void BindSql(nb::module_& module) {
   module.def("pick", [](const RowStream& stream, std::vector<size_t> picked, nb::handle schema) {
     return Pick(stream, std::move(picked), TypeFromPython(schema));
   });
-  module.def("evaluate",
-             [](const RowStream& stream, nb::object function, nb::handle schema, bool gathers) {
-               return Evaluate(stream, Keep(std::move(function)), TypeFromPython(schema), gathers);
-             });
+  module.def("evaluate", [](const RowStream& stream, nb::object function, nb::handle schema,
+                            bool gathers, int64_t growth) {
+    return Evaluate(stream, Keep(std::move(function)), TypeFromPython(schema), gathers, growth);
+  });
   module.def("aggregate", Aggregate, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("hold_windows", HoldWindows);
   module.def("rank", Rank);

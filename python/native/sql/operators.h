@@ -23,8 +23,9 @@ RowStream Pick(const RowStream& stream, std::vector<size_t> picked, const column
 // Calls `function(batches, batch time, may_skip)`, which returns an Outcome of weir/_calls.py. Its
 // batches are of `type`, whose last column is not emitted: it has, in ascending order, the number
 // of the row that each was made from. With `gathers`, a task's small partitions share one call.
+// `growth` is how many rows each row is known to become, so that a call gets that many times fewer.
 RowStream Evaluate(const RowStream& stream, Function function, const columns::Type& type,
-                   bool gathers);
+                   bool gathers, int64_t growth);
 
 // Emits the key's columns, the totals, and any window's bounds. Without windows, it emits each key
 // whose totals a batch has changed.

@@ -3,8 +3,10 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -68,6 +70,7 @@ struct Statement {
   columns::Type out;  // All but the last column of the result.
   std::vector<size_t> emitted;
   bool gathers = false;
+  int64_t growth = 1;
 };
 
 // A statement costs DuckDB about a millisecond, however few its rows.
@@ -77,13 +80,18 @@ class Evaluator final : public internal::Consumer<Rows> {
       : task_(wiring.task), node_(wiring.node), out_(wiring.children), statement_(statement) {}
 
   void operator()(const Rows& rows) override {
-    parts_.push_back({rows.array, task_.slice(), rows_, held_.size(), rows.records.size()});
-    rows_ += rows.array->length;
-    bytes_ += BytesIn({rows.type, *rows.array}, 0, rows.array->length);
-    if (!statement_.gathers || rows_ >= kBatchRows / 2 || bytes_ >= kBatchBytes / 2) {
-      return Run(rows.records);
+    const int64_t length = rows.array->length;
+    const int64_t most = std::max<int64_t>(4 * kBatchRows / statement_.growth, 1);
+    if (length <= most) return Add(rows);
+    std::vector<size_t> all(rows.type.children.size());
+    std::iota(all.begin(), all.end(), 0);
+    for (int64_t first = 0; first < length; first += most) {
+      const int64_t count = std::min(most, length - first);
+      Add({rows.type, PartOf(rows.array, all, first, count),
+           rows.records.empty()
+               ? rows.records
+               : rows.records.subspan(static_cast<size_t>(first), static_cast<size_t>(count))});
     }
-    for (const Record* record : rows.records) held_.Add(*record, task_.skips_bad_records());
   }
 
   void Finish() override {
@@ -91,7 +99,7 @@ class Evaluator final : public internal::Consumer<Rows> {
   }
 
  private:
-  // What one call of operator() brought.
+  // What one call of Add() brought.
   struct Part {
     columns::Array array;
     int slice = 0;
@@ -105,6 +113,17 @@ class Evaluator final : public internal::Consumer<Rows> {
     std::map<int64_t, std::string> rejected;
   };
 
+  void Add(const Rows& rows) {
+    parts_.push_back({rows.array, task_.slice(), rows_, held_.size(), rows.records.size()});
+    rows_ += rows.array->length;
+    bytes_ += BytesIn({rows.type, *rows.array}, 0, rows.array->length);
+    if (!statement_.gathers || rows_ * statement_.growth >= kBatchRows / 2 ||
+        bytes_ * static_cast<size_t>(statement_.growth) >= kBatchBytes / 2) {
+      return Run(rows.records);
+    }
+    for (const Record* record : rows.records) held_.Add(*record, task_.skips_bad_records());
+  }
+
   Outcome Call() const {
     return WithPython([this] {
       nb::list batches;
@@ -112,6 +131,11 @@ class Evaluator final : public internal::Consumer<Rows> {
       const nb::object outcome = (*statement_.function)(
           batches, task_.times().until, task_.skips_bad_records() || task_.skips_bad_rows());
       const nb::object results = outcome.attr("batches");
+      if (nb::len(results) > 1) {
+        throw TaskError(
+            "a query made over 2 GiB of one column from one batch of rows; select less beside "
+            "UNNEST or a fixed file, or lower --max_rate");
+      }
       return Outcome{nb::len(results) > 0 ? RowsFromPython(results[0], statement_.result) : nullptr,
                      nb::cast<std::map<int64_t, std::string>>(outcome.attr("rejected"))};
     });
@@ -191,8 +215,8 @@ RowStream Pick(const RowStream& stream, std::vector<size_t> picked, const column
 }
 
 RowStream Evaluate(const RowStream& stream, Function function, const columns::Type& type,
-                   bool gathers) {
-  Statement statement{std::move(function), stream.type, type, type, {}, gathers};
+                   bool gathers, int64_t growth) {
+  Statement statement{std::move(function), stream.type, type, type, {}, gathers, growth};
   statement.out.children.pop_back();
   for (size_t i = 0; i < statement.out.children.size(); ++i) statement.emitted.push_back(i);
   return {stream.graph,

@@ -271,7 +271,8 @@ class Grouping:
         for (kind, value, order), result in zip(kinds, results, strict=True):
             column = None if value is None else rows.compute(value)
             by = column if order is value else None if order is None else rows.compute(order)
-            if windows is None:  # A final total may later be replaced by any other.
+            # A final total may later be replaced by any other, and one that expires starts again.
+            if windows is None and self._context.time_to_live_ms is None:
                 result.trend = _TRENDS.get(result.label.partition("(")[0], 0)
             totals.append(Total(result.label, kind, column, by, result))
         others = [it for total in totals for it in (total.value, total.order) if it is not None]

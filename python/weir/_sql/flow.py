@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
+from math import prod
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -37,6 +38,7 @@ class Select:
 
     values: Mapping[Column, exp.Expr]
     unnests: bool = False
+    growth: int = 1  # How many items each list is known to have.
 
     def sql(self, rows: str) -> str:
         return (
@@ -162,9 +164,9 @@ class Flow:
             stand_ins = nulls_of([*self.columns, Column(ROW, BIGINT), NOW])
             self.database.query(sql.replace(INPUT, stand_ins))
         statement = Statement(Query(self.database, sql), schema, *self._probe())
-        stream = _native.evaluate(
-            self.stream, self.job._for_tasks("SQL", statement), schema, gathers
-        )
+        growth = prod(step.growth for step in self.steps if isinstance(step, Select))
+        function = self.job._for_tasks("SQL", statement)
+        stream = _native.evaluate(self.stream, function, schema, gathers, min(growth, 1 << 20))
         _native.show(stream, "\n".join(step.show() for step in self.steps))
         return stream
 

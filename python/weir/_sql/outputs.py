@@ -21,7 +21,7 @@ from weir._sql.relation import Context, Field, Relation
 from weir._sql.script import expression
 from weir._sql.sources import engine_name
 from weir._sql.topics import duration, key_columns
-from weir._sql.types import arrow_of, can_be_cast
+from weir._sql.types import arrow_of, can_be_cast, stay_apart
 from weir.formats import Json, Text
 from weir.sinks import ConsoleSink, FileSink, KafkaSink, PostgresSink, Sink
 from weir.stream import Stream
@@ -101,6 +101,14 @@ def _check_key(rows: Relation, table: Table, values: dict[str, Column], where: e
         return
     own = [values.get(name) for name in key]
     if key and set(updates.key) <= set(own) <= updates.of_key:
+        for name, column in zip(key, own, strict=True):
+            to = table.column(name, table.where).type
+            if column in updates.key and to is not None and not stay_apart(column.type, to):
+                raise SqlError(
+                    where,
+                    f"{name} is {to}, so keys that differ as {column.type} could replace each"
+                    f" other; declare it as {column.type}, or cast it where the key is made",
+                )
         return
     names = {column: name for name, column in values.items()}
     wanted = [names.get(column, column.label) for column in updates.key]

@@ -95,6 +95,7 @@ class Unnest(RowByRow):
     """Makes a row for each item of the longest of some lists."""
 
     lists: dict[Column, exp.Expr]
+    growth: int = 1  # As in Select.
     is_skipped: bool = False  # For HOP, where an aggregate finds each row's windows by itself.
 
     def uses(self) -> set[Column]:
@@ -104,7 +105,8 @@ class Unnest(RowByRow):
         return [(self.input, want.with_(self.uses(), but=self.lists))]
 
     def add(self, want: Want, inputs: list[Flow]) -> Flow:
-        return inputs[0] if self.is_skipped else inputs[0].then(Select(self.lists, unnests=True))
+        step = Select(self.lists, unnests=True, growth=self.growth)
+        return inputs[0] if self.is_skipped else inputs[0].then(step)
 
 
 @dataclass(eq=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
@@ -63,6 +64,14 @@ def _name_states(prefix: str, states: Sequence[State]) -> None:
                 else names[i]
             )
         names = [state.name for state in states]
+    # The rest are numbered, so an edit of their order must be harmless or be noticed.
+    for a, b in combinations(states, 2):
+        if a.name == b.name and a.parts == b.parts and offset_of(a.where) != offset_of(b.where):
+            raise SqlError(
+                b.where,
+                f"two states would be named '{a.name}', and a later edit could mix them up; give"
+                " each query a name of its own, as a view, in WITH, or as in FROM (SELECT ...) tea",
+            )
     for state, name in zip(states, unique(names), strict=True):
         state.name = engine_name(name)
 

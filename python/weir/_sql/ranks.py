@@ -118,6 +118,12 @@ def _rank(
     else:
         number = Column("row_number", BIGINT)
         state.keeps = f"each key's first {n} rows" if n > 1 else "one row for each key"
+        if window is None and n > 1 and keys and rows.context.time_to_live_ms is not None:
+            raise SqlError(
+                state.where,
+                "a top-N that was forgotten would leave its old rows in the output, among the new;"
+                " put RESET time_to_live; before this INSERT, or add a window to PARTITION BY",
+            )
         if window is None:
             state.is_unbounded, rows.times = bool(keys), {}
             key = [*keys, number] if n > 1 else list(keys)

@@ -242,6 +242,12 @@ class Topic(Readable):
             columns = list(parts)
             if self._table.watermark is not None and not self._table.key:
                 self._set_time(context, shared, columns)
+            elif self._table.watermark is not None and _delay_ms(context, self._table):
+                self._job._native.warn(
+                    f"{context.script.place(self._table.watermark.column.start)}: the delay of"
+                    f" {self._table.name}'s WATERMARK is not used, since a join waits for all the"
+                    " changes that are in the topic; to wait longer, raise the stream's delay"
+                )
             self._inputs[is_table] = shared, columns
         return self._inputs[is_table]
 
@@ -262,15 +268,7 @@ class Topic(Readable):
             shared.time, shared.time_value = Column(name, type_of(context.database, value)), value
             columns.append(shared.time)
         _check_time(watermark.column, shared.time)
-        whole = watermark.value.unnest()
-        time, delay = (whole.left, whole.right) if isinstance(whole, exp.Sub) else (whole, None)
-        if not isinstance(time, exp.Column) or time.name.lower() != name.lower():
-            raise SqlError(
-                watermark.column, f"write WATERMARK FOR {name} AS {name} - INTERVAL '30' SECOND"
-            )
-        shared.max_delay_ms = (
-            0 if delay is None else context.milliseconds(delay, "a watermark's delay")
-        )
+        shared.max_delay_ms = _delay_ms(context, table)
         shared.idle_after_ms = duration(context, table, "idle_after")
 
     def _rows(self, context: Context, is_table: bool) -> tuple[Relation, Column]:
@@ -301,9 +299,9 @@ class Topic(Readable):
         keys = [it.name for it in key_columns(table)]
         deletes = named["#tombstone"]
         if self._is_debezium:
-            refusal = "error('a truncate has no key, so it cannot be applied')"
+            fails = "error('a truncate has no key, so it cannot be applied')"
             value = expression(
-                f"CASE WHEN $1 = 't' THEN {refusal} ELSE $1 = 'd' END", named["#op"].ref()
+                f"CASE WHEN $1 = 't' THEN {fails} ELSE $1 = 'd' END", named["#op"].ref()
             )
             deletes = rows.compute(value, "deletes")
         for it in table.columns:
@@ -317,6 +315,10 @@ class Topic(Readable):
             elif (of_tombstone := named.get(f"#key {it.name}")) is not None:
                 value = expression("coalesce($1, $2)", named[it.name].ref(), of_tombstone.ref())
                 named[it.name] = rows.compute(value, it.name)
+            if it.is_required:  # The format cannot check it, since a deletion has no values.
+                refusal = exp.Literal.string(f"{it.name} is NULL, and is declared NOT NULL")
+                check = "CASE WHEN $1 OR $2 IS NOT NULL THEN true ELSE error($3) END"
+                rows.filter([expression(check, deletes.ref(), named[it.name].ref(), refusal)])
         rows.fields = [
             Field(table.name, name, it)
             for name, it in named.items()
@@ -333,6 +335,17 @@ def duration(context: Context, table: Table, setting: str) -> int | None:
     literal = exp.Literal.string(text)
     literal.meta["start"] = table.settings.where(setting).start
     return context.milliseconds(literal, setting)
+
+
+def _delay_ms(context: Context, table: Table) -> int:
+    assert table.watermark is not None
+    name, whole = table.watermark.column, table.watermark.value.unnest()
+    time, delay = (whole.left, whole.right) if isinstance(whole, exp.Sub) else (whole, None)
+    if not isinstance(time, exp.Column) or time.name.lower() != name.text.lower():
+        raise SqlError(
+            name, f"write WATERMARK FOR {name.text} AS {name.text} - INTERVAL '30' SECOND"
+        )
+    return 0 if delay is None else context.milliseconds(delay, "a watermark's delay")
 
 
 def _typed(column: ColumnDefinition) -> exp.Expr:

@@ -101,6 +101,17 @@ def can_be_key(kind: Type) -> bool:
     return can_be_sorted(kind, "enum", "bit")
 
 
+def stay_apart(kind: Type, to: Type) -> bool:
+    """Whether two values that differ still do after a cast, unless it fails."""
+    if kind == to or to.id == "varchar":
+        return True
+    if to.id in ("timestamp", "timestamp with time zone"):
+        return kind.id in (*_TIMESTAMPS, "date")
+    if kind.id in (*_INTEGERS, "boolean"):
+        return to.id in (*_INTEGERS, "decimal")
+    return kind.id == to.id == "decimal" and kind.children[1][1] <= to.children[1][1]  # type: ignore[operator]
+
+
 def _family(kind: Type) -> str:
     if is_number(kind) or kind.id == "boolean":
         return "number"

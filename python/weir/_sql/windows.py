@@ -111,7 +111,9 @@ def _add_bounds(rows: Relation, time: Column, windows: Windows) -> Node:
         starts = (
             f"list_transform(range({first}, epoch_us($1) + 1, {slide}), lambda us: {as_time('us')})"
         )
-        node = Unnest(rows.node, {windows.start: expression(starts, time.ref())})
+        node = Unnest(
+            rows.node, {windows.start: expression(starts, time.ref())}, length // slide + 1
+        )
     value = expression(f"$1 + to_microseconds({length})", windows.start.ref())
     rows.node = Compute(node, {windows.end: value})
     return node
