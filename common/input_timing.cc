@@ -9,6 +9,7 @@ InputTiming InputTiming::Of(const internal::Graph& graph, internal::NodeId input
   InputTiming timing;
   const bool table = graph.nodes[input].as<internal::InputNode>().table;
   std::vector<bool> reached(live.size());
+  std::vector<int64_t> in_windows_ms(live.size());  // On the way to each node.
   reached[input] = true;
   for (internal::NodeId id = input + 1; id < live.size(); ++id) {
     const internal::Node& node = graph.nodes[id];
@@ -19,9 +20,15 @@ InputTiming InputTiming::Of(const internal::Graph& graph, internal::NodeId input
       timing.keepers.push_back(node.name);
       reached[id] = false;
     }
+    for (const internal::NodeId up : node.parents)
+      in_windows_ms[id] = std::max(in_windows_ms[id], in_windows_ms[up]);
     if (table || !node.time_use) continue;
     timing.joined |= node.time_use->joins_streams;
-    timing.held_ms = std::max(timing.held_ms, node.time_use->holds_rows_ms);
+    if (const std::optional<int64_t> held = node.time_use->holds_rows_ms) {
+      timing.held_ms = std::max(timing.held_ms.value_or(0), *held + in_windows_ms[id]);
+    } else {
+      in_windows_ms[id] += node.time_use->length_ms - 1;
+    }
     if (node.lag.late_rows) timing.takers.push_back(*node.time_use);
   }
   return timing;
