@@ -328,3 +328,17 @@ def test_rows_that_are_in_many_windows_go_through_in_parts():
     records = [{"n": n, "text": "x" if n == 25 else str(n)} for n in range(1, 41)]
     rows, report = results(query, "--on_bad_record=skip", records=records)
     assert rows == [(n, 10 // n) for n in range(1, 41) if n != 25] and report.bad_records == 1
+
+
+def test_a_csv_file_may_have_spaces_but_no_thousands_separator(tmp_path):
+    text = f"{NUMBERS}{RESULT} CREATE TABLE codes (n INT, code TEXT)"
+    text += f" WITH (connector = 'files', path = '{tmp_path}/codes.csv');"
+    text += "INSERT INTO result SELECT code FROM numbers JOIN codes USING (n)"
+    (tmp_path / "codes.csv").write_text("n,code\n1.0, one \n")
+    with sql_job(text) as job:
+        job.add({"n": 1})
+        job.run_batch()
+        assert rows_of(job, "result") == [("one",)]
+    (tmp_path / "codes.csv").write_text("n;code\n1.000;many\n")
+    with sql_job(text) as job, pytest.raises(ValueError, match=r"1\.000 is not a whole number"):
+        job.run_batch()

@@ -12,7 +12,7 @@ from weir._sql.definitions import Table
 from weir._sql.errors import SqlError
 from weir._sql.relation import Field
 from weir._sql.script import literal, quoted
-from weir._sql.types import BIGINT, Type
+from weir._sql.types import BIGINT, Type, is_integer
 
 # Each value is read as it stands, and cast to its declared type, so that 007 stays 007.
 _READERS = {
@@ -20,6 +20,15 @@ _READERS = {
     "json": "read_json({}, columns = {columns})",
     "parquet": "read_parquet({})",
 }
+
+
+def _cell(name: str, kind: Type) -> str:
+    """A CSV value without the spaces round it. DuckDB would round 3.400 to the integer 3."""
+    text = f"trim({quoted(name)})"
+    if not is_integer(kind):
+        return text
+    why = literal(f" is not a whole number, as {name} must be; remove any thousands separator")
+    return f"if(regexp_matches({text}, '\\.(\\d\\d|[1-9])'), error({text} || {why}), {text})"
 
 
 @dataclass(frozen=True)
@@ -51,13 +60,12 @@ class FixedFile:
             )
         path = table.settings.get("path", None)
         suffix = path.lower().removesuffix(".gz").rpartition(".")[2]
-        reader = _READERS[
-            table.settings.choice("format", _READERS, suffix if suffix in _READERS else "json")
-        ]
+        form = table.settings.choice("format", _READERS, suffix if suffix in _READERS else "json")
         types = ", ".join(f"{literal(name)}: {literal(str(kind))}" for name, kind in columns)
-        rows = reader.format(literal(path), columns=f"{{{types}}}")
+        rows = _READERS[form].format(literal(path), columns=f"{{{types}}}")
         casts = ", ".join(
-            f"CAST({quoted(name)} AS {kind}) AS c{i}" for i, (name, kind) in enumerate(columns)
+            f"CAST({_cell(name, kind) if form == 'csv' else quoted(name)} AS {kind}) AS c{i}"
+            for i, (name, kind) in enumerate(columns)
         )
         with blaming(table.settings.where("path"), f"cannot load {table.name}: "):
             self._database.query(f"CREATE TABLE {self._name} AS SELECT {casts} FROM {rows}")

@@ -80,6 +80,10 @@ def carrier_of(kind: Type) -> str:
     return str(kind) if kind.id in {*_PLAIN, "decimal"} - {"varchar"} else "VARCHAR"
 
 
+def is_integer(kind: Type) -> bool:
+    return kind.id in _INTEGERS
+
+
 def is_number(kind: Type) -> bool:
     return kind.id in (*_INTEGERS, "decimal", "float", "double")
 
