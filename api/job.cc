@@ -318,6 +318,11 @@ absl::StatusOr<JobDefinition> DefineJob(const FlagValues& flags,
     }
     return absl::OkStatus();
   }));
+  // A table gets a commit, and a file or more, at each snapshot.
+  if (std::ranges::any_of(job.graph.nodes, &Node::committer) &&
+      !flags.contains("snapshot_interval")) {
+    job.settings.snapshot_interval = absl::Minutes(1);
+  }
   job.warnings.insert(job.warnings.end(), job.graph.warnings.begin(), job.graph.warnings.end());
   if (letters_for_rows) {
     WEIR_RETURN_IF_ERROR(AddBadRowsOutput(dead_letters(job.settings.dead_letter_topic), job.graph));

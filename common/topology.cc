@@ -28,6 +28,7 @@ absl::Status CheckNames(const Graph& graph) {
                    "'{}' cannot name an {}; use 1 to 64 letters, digits, '_' and '-'", node.name,
                    what);
     }
+    if (node.committer() != nullptr && !seen.emplace("output", node.name).second) what = "output";
     if (!seen.emplace(what, node.name).second) {
       return Error(Code::kInvalidArgument, "two {}s are named '{}'; give each its own name", what,
                    node.name);
@@ -172,6 +173,13 @@ bool Topology::HasOpenWindows(int64_t clock_ms) const {
   return std::ranges::any_of(states(), [&](const Node* state) {
     return state->time_use || state->slide_ms > graph_.batch_interval_ms ||
            (state->slide_ms > 0 && clock_ms % state->slide_ms != 0);
+  });
+}
+
+bool Topology::CanRest() const {
+  return std::ranges::all_of(stages_, [this](const Stage& stage) {
+    if (stage.state) return node(stage.nodes.front()).rests;
+    return stage.input || !node(stage.shuffle).as<ShuffleWriteNode>().read_when_empty;
   });
 }
 

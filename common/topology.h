@@ -95,6 +95,9 @@ class Topology {
   // Whether rows may be waiting in a window when the windows' clock is at that time.
   bool HasOpenWindows(int64_t clock_ms) const;
 
+  // Whether a batch with no rows and the same watermark would change nothing, and emit nothing.
+  bool CanRest() const;
+
   // The names of the outputs that a node is or leads to, without those for dead letters. One with
   // no name goes by its verb.
   std::vector<std::string> OutputsFrom(NodeId from) const;

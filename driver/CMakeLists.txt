@@ -7,11 +7,15 @@ add_custom_command(OUTPUT page.cc VERBATIM DEPENDS ${embed} ${page}
 weir_library(weir_driver
   page.cc
   checkpoint/adopt.cc
+  checkpoint/bucket_log.cc
   checkpoint/checkpoint.cc
   checkpoint/consequences.cc
+  checkpoint/folder_log.cc
   checkpoint/job_progress.cc
   checkpoint/lease.cc
   checkpoint/log_format.cc
+  checkpoint/log_parts.cc
+  checkpoint/log_stores.cc
   checkpoint/pinned_checkpoint.cc
   checkpoint/savepoint.cc
   checkpoint_commands.cc
@@ -49,5 +53,6 @@ weir_library(weir_driver
   scheduler/receiver_tracker.cc
   scheduler/retries.cc
   scheduler/state_keeper.cc
-  sessions.cc)
+  sessions.cc
+  two_phase_outputs.cc)
 target_link_libraries(weir_driver PUBLIC weir_kafka)

@@ -138,6 +138,7 @@ void WarnOfReset(const JobProgress& before, const JobProgress& after,
   const bool repeats = WarnOfMoves(before, after, replaced);
   for (const auto& [name, state] : std::map(after.states().begin(), after.states().end())) {
     if (!repeats) break;
+    if (IsTwoPhase(state)) continue;
     if (state.type().contains("operator") &&
         state.type().at("operator").starts_with("a join with a table")) {
       LogWarning(
@@ -154,6 +155,10 @@ void WarnOfReset(const JobProgress& before, const JobProgress& after,
         name);
   }
   for (const std::string& name : settings.drop_state) {
+    if (IsTwoPhase(before.states().at(name))) {
+      LogWarning("output '{}' never gets the rows that it has not committed yet", name);
+      continue;
+    }
     LogWarning(
         "state '{}' is discarded, with {}; totals start from nothing, and open windows and rows "
         "that wait in it are never emitted; {}",
@@ -183,8 +188,8 @@ Json StatesOf(const JobProgress& progress) {
 }  // namespace
 
 absl::StatusOr<std::string> ShowCheckpoint(const std::string& checkpoint) {
-  WEIR_ASSIGN_OR_RETURN(const JobProgress progress,
-                        ReadExistingCheckpoint(*PosixFolder(checkpoint)));
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint named, NamedCheckpoint::Open(checkpoint));
+  WEIR_ASSIGN_OR_RETURN(const JobProgress progress, named.Read());
   Json positions = Json::array();
   for (const auto& [id, position] : progress.positions()) {
     positions.emplace_back(SourceJson(position.source()))["offset"] = position.offset();
@@ -221,11 +226,11 @@ absl::Status ResetCheckpoint(const JobDefinition& job, const ResetOptions& optio
         "--start_offsets=TOPIC:PARTITION:OFFSET, or give --drop_state=NAME or "
         "--accept_output=NAME");
   }
-  const std::unique_ptr<Folder> folder = PosixFolder(settings.checkpoint);
-  WEIR_ASSIGN_OR_RETURN(JobProgress progress, ReadExistingCheckpoint(*folder));
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint named, NamedCheckpoint::Open(settings.checkpoint));
+  WEIR_ASSIGN_OR_RETURN(JobProgress progress, named.Read());
   std::unique_ptr<Lease> lease;
   if (!options.dry_run) {
-    WEIR_ASSIGN_OR_RETURN(lease, Lease::AcquireIfIdle(*folder, {}, settings.lease));
+    WEIR_ASSIGN_OR_RETURN(lease, Lease::AcquireIfIdle(*named.log, {}, settings.lease));
     progress = lease->checkpoint().inherited();
   }
 

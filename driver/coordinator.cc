@@ -34,13 +34,14 @@ Coordinator::Coordinator(const Options& options, const Topology& topology,
       receiver_tracker_(options.receivers, topology, executors_, progress_, view_, controller,
                         shuffle_limit_, epoch),
       keeper_(options.state, topology, executors_, progress_, epoch),
+      staged_(progress_, options.tasks.retries),
       warnings_(topology) {
   if (options.state.durable && HasLanes(topology)) claim_ = BatchRun::Purpose::kCheckLanes;
 }
 
 std::optional<Command> Coordinator::Next(absl::Time now) {
   if (commands_.empty() && phase_ != Phase::kExited) Receive(now);
-  if (commands_.empty() && phase_ == Phase::kIdle) Rest(now);
+  if (commands_.empty() && phase_ == Phase::kIdle) BetweenBatches(now);
   if (commands_.empty() && (phase_ == Phase::kRunning || phase_ == Phase::kClosing)) Run(now);
   if (commands_.empty()) return std::nullopt;
   Command command = std::move(commands_.front());
@@ -52,7 +53,7 @@ absl::Time Coordinator::wake_time() const {
   absl::Time wake = absl::InfiniteFuture();
   if (phase_ == Phase::kIdle && !stopping_ && !keeper_.HoldsBatches(leaving_)) wake = clock_.next();
   if (run_ && !executors_.empty()) wake = release_deadline_.value_or(run_->wake_time());
-  return std::min(wake, receiver_tracker_.wake_time());
+  return std::min({wake, receiver_tracker_.wake_time(), staged_.wake_time()});
 }
 
 // Goes on whatever the batch is doing.
@@ -61,6 +62,11 @@ void Coordinator::Receive(absl::Time now) {
     return Append(*std::move(entry));
   if (std::optional<proto::LogEntry> entry = keeper_.TakeUnlogged())
     return Append(*std::move(entry));
+  if (std::optional<proto::LogEntry> entry = staged_.TakeUnlogged())
+    return Append(*std::move(entry));
+  if (!staged_.status().ok()) return Exit(staged_.status());
+  if (std::optional<StagedRows> rows = staged_.TakeDue(now))
+    commands_.emplace_back(command::CommitStaged{*std::move(rows)});
   if (!receiver_tracker_.status().ok()) return Exit(receiver_tracker_.status());
   if (!keeper_.status().ok()) return Exit(keeper_.status());
   if (!had_enough_executors_) return;
@@ -72,8 +78,7 @@ void Coordinator::Receive(absl::Time now) {
   }
 }
 
-// Between batches.
-void Coordinator::Rest(absl::Time now) {
+void Coordinator::BetweenBatches(absl::Time now) {
   // A receiver may need a batch to make room for its last block.
   if (stopping_ && !receiver_tracker_.has_waiting_blocks()) {
     if (!receiver_tracker_.receiving()) WindDown(now);
@@ -103,6 +108,7 @@ void Coordinator::WindDown(absl::Time now) {
     return Plan(std::move(plan));
   }
   if (keeper_.has_batches_since_snapshot()) return StartSnapshot(now);
+  if (progress_.has_staged()) return;
   if (!HasLanes(topology_) || !progress_.lanes_open()) return Exit(absl::OkStatus());
   StartChore(BatchRun::Purpose::kCloseLanes);
   phase_ = Phase::kClosing;
@@ -143,7 +149,23 @@ void Coordinator::OnInputs(InputView view, absl::Time now, const TopicCensus& ce
   NoteMissingTopics(progress_, view_, std::exchange(census_, {}),
                     options_.tasks.retries.outage_limit, plan);
   receiver_tracker_.Allocate(planner_.is_loading(), plan);
-  Plan(std::move(plan));
+  if (!options_.rests || !ChangesNothing(plan)) return Plan(std::move(plan));
+  commands_.emplace_back(command::Rest());
+  phase_ = HasLanes(topology_) ? Phase::kRunning : Phase::kIdle;
+  // A file sink publishes its files as they come of age.
+  if (HasLanes(topology_)) StartChore(BatchRun::Purpose::kIdleLanes);
+}
+
+// Partitions become idle by the clock of the plans. If that would move the watermark, a batch has
+// to move the clock first.
+bool Coordinator::ChangesNothing(proto::BatchPlan plan) const {
+  if (!plan.slices().empty() || !plan.discovered().empty() || !plan.topic_news().empty() ||
+      !first_tick_ms_ || claim_ || !topology_.CanRest()) {
+    return false;
+  }
+  plan.set_since_ms(std::max(plan.time_ms(), progress_.clock_ms()));
+  SetWatermark(topology_, progress_, view_, {options_.drain, *first_tick_ms_}, plan);
+  return !plan.has_watermark_ms() || plan.watermark_ms() == progress_.watermark_ms();
 }
 
 void Coordinator::Plan(proto::BatchPlan plan) {
@@ -196,22 +218,25 @@ void Coordinator::Append(proto::LogEntry entry) {
 void Coordinator::OnDurable() {
   if (absl::Status status = progress_.Apply(appending_); !status.ok())
     return Exit(std::move(status));
-  if (appending_.has_received()) return;
+  if (appending_.has_received() || appending_.has_staged_committed()) return;
+  const auto trim_blocks = [this] {
+    commands_.emplace_back(command::TrimBlockLog{receiver_tracker_.LoggedBlockFilter(),
+                                                 receiver_tracker_.has_receivers()});
+  };
   if (appending_.has_run()) {
     claim_ = BatchRun::Purpose::kSignLanes;
     return StartRun();
   }
   if (appending_.has_snapshot()) {
     commands_.emplace_back(command::TrimState{keeper_.FileFilter()});
-    commands_.emplace_back(command::TrimBlockLog{receiver_tracker_.LoggedBlockFilter()});
-    return;
+    return trim_blocks();
   }
   receiver_tracker_.OnChange();
   if (appending_.has_plan()) return StartRun();
   phase_ = Phase::kIdle;
   if (!finished_) return;
   commands_.emplace_back(*std::exchange(finished_, std::nullopt));
-  commands_.emplace_back(command::TrimBlockLog{receiver_tracker_.LoggedBlockFilter()});
+  trim_blocks();
   if (options_.drain && CaughtUp(progress_, view_) && receiver_tracker_.exhausted())
     stopping_ = true;
 }
@@ -250,6 +275,8 @@ void Coordinator::FinishRun(absl::Time now) {
       return StartRun();
     case BatchRun::Purpose::kSignLanes:
       claim_.reset();
+      return StartRun();
+    case BatchRun::Purpose::kIdleLanes:
       return StartRun();
     case BatchRun::Purpose::kCheckLanes:
       Append(RunEntry());

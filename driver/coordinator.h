@@ -26,6 +26,7 @@
 #include "driver/scheduler/batch_run.h"
 #include "driver/scheduler/lane_fold.h"
 #include "driver/scheduler/receiver_tracker.h"
+#include "driver/scheduler/staged_commits.h"
 #include "driver/scheduler/state_keeper.h"
 #include "proto/messages.pb.h"
 
@@ -35,7 +36,9 @@ namespace command {
 
 // Look at the inputs, and answer with OnInputs().
 struct QueryInputs {};
-// Make the entry durable, and answer with OnDurable() before any other call.
+// Make the entry durable, and answer with OnDurable() before any other call. A commit may be
+// answered at once, if it is durable before the next launch, Rest, Exit, Publish or TrimBlockLog
+// takes effect.
 struct Append {
   proto::LogEntry entry;
 };
@@ -50,11 +53,16 @@ struct Dismiss {
 // Remove the other blocks from the block log.
 struct TrimBlockLog {
   std::function<bool(const proto::BlockId&)> needed;
+  bool more_may_come = false;
 };
 // Remove the other files from the state folder.
 struct TrimState {
   std::function<bool(const std::string&)> needed;
 };
+// Have the two-phase outputs commit these, and answer with OnStagedCommitted() at any later time.
+struct CommitStaged : StagedRows {};
+// A tick has passed with nothing to do, and so has no batch.
+struct Rest {};
 // Put the committed batch on the listener bus.
 struct Publish {
   BatchReport report;
@@ -67,9 +75,9 @@ struct Exit {
 
 }  // namespace command
 
-using Command =
-    std::variant<command::QueryInputs, command::Append, command::Send, command::Dismiss,
-                 command::TrimBlockLog, command::TrimState, command::Publish, command::Exit>;
+using Command = std::variant<command::QueryInputs, command::Append, command::Send, command::Dismiss,
+                             command::TrimBlockLog, command::TrimState, command::CommitStaged,
+                             command::Rest, command::Publish, command::Exit>;
 
 // Takes one batch at a time through query, plan, run and commit. After any event, and at
 // wake_time(), call Next() and carry out its commands in order until it has none. Loop does that.
@@ -90,6 +98,7 @@ class Coordinator {
     bool drain = false;
     bool close_windows = false;
     bool report_tasks = false;
+    bool rests = false;  // Whether to leave out batches that would change nothing.
   };
 
   // The other references must outlive it. It only reads the controller, which the listener bus
@@ -99,6 +108,9 @@ class Coordinator {
 
   void OnInputs(InputView view, absl::Time now, const TopicCensus& census = {});
   void OnDurable();
+  void OnStagedCommitted(const absl::Status& status, absl::Time now) {
+    staged_.OnCommitted(status, now);
+  }
   void OnExecutorJoined(ExecutorId id, const proto::Ready& executor);
   void OnExecutorLost(ExecutorId id);
   void OnMessage(ExecutorId id, const proto::ToDriver& message, absl::Time now);
@@ -108,7 +120,7 @@ class Coordinator {
   std::optional<Command> Next(absl::Time now);
   absl::Time wake_time() const;
 
-  // As far as it is durable.
+  // As far as it has been told that it is durable.
   const JobProgress& progress() const { return progress_; }
 
   // For showing how the job stands. The run is null between batches.
@@ -123,11 +135,12 @@ class Coordinator {
   enum class Phase : uint8_t { kIdle, kQuerying, kRunning, kClosing, kExited };
 
   void Receive(absl::Time now);
-  void Rest(absl::Time now);
+  void BetweenBatches(absl::Time now);
   void WindDown(absl::Time now);
   void StartSnapshot(absl::Time now);
   void DismissLeavers();
   void Plan(proto::BatchPlan plan);
+  bool ChangesNothing(proto::BatchPlan plan) const;
   void StartRun();
   void StartRun(proto::BatchPlan plan, BatchRun::Purpose purpose);
   void StartChore(BatchRun::Purpose purpose);
@@ -158,6 +171,7 @@ class Coordinator {
   absl::Time queried_;  // When the view was taken.
   ReceiverTracker receiver_tracker_;
   StateKeeper keeper_;
+  StagedCommits staged_;
   EventTimeWarnings warnings_;
 
   Phase phase_ = Phase::kIdle;

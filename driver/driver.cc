@@ -6,6 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <list>
 #include <map>
 #include <optional>
 #include <utility>
@@ -28,11 +32,11 @@
 #include "driver/progress_log.h"
 #include "driver/run_totals.h"
 #include "driver/sessions.h"
+#include "driver/two_phase_outputs.h"
 
 namespace weir::driver {
 namespace {
 
-constexpr absl::Duration kStandbyPoll = absl::Milliseconds(25);
 constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
 constexpr absl::Duration kUsagePeriod = absl::Seconds(1);
 
@@ -47,6 +51,24 @@ int64_t SinkLanes(const Topology& topology) {
   for (const Stage& stage : topology.stages()) lanes += stage.has_lanes() ? stage.width : 0;
   return std::max<int64_t>(lanes, 1);
 }
+
+// When to give up on a request to the checkpoint's bucket, before --outage_limit does. Thread-safe.
+class Patience {
+ public:
+  explicit Patience(Latch& stop) : stop_(stop) {}
+
+  void OnLeading() { leads_ = true; }
+  // What is left to do is not worth a long wait.
+  void OnEnding() { deadline_ms_ = absl::ToUnixMillis(Now() + absl::Seconds(3)); }
+  bool is_spent() const {
+    return (!leads_ && stop_.is_set()) || absl::ToUnixMillis(Now()) > deadline_ms_;
+  }
+
+ private:
+  Latch& stop_;
+  std::atomic<bool> leads_ = false;
+  std::atomic<int64_t> deadline_ms_ = INT64_MAX;
+};
 
 class Driver final : LoopHost {
  public:
@@ -69,8 +91,10 @@ class Driver final : LoopHost {
                      epoch_, DrawFirstSequence()),
         inputs_(InputOptions(job), topology) {}
 
-  absl::Status Run(Latch& stop) {
+  absl::Status Run(Latch& stop, Patience& patience) {
     absl::Status status = Work(stop);
+    patience.OnEnding();
+    errands_.clear();
     ShowStatusLine("");
     // A driver that has been replaced may first hear of it from its sinks, in misleading words.
     if (!status.ok() && checkpoint_ != nullptr) {
@@ -95,17 +119,15 @@ class Driver final : LoopHost {
     WEIR_RETURN_IF_ERROR(DescribeOutputs());
     if (monitor_ != nullptr)
       monitor_->OnLeading(coordinator_.progress().job_id(), topology_, Now());
-    for (Loop loop(coordinator_, *this, checkpoint_, storage_); !loop.exited();) {
+    while (!loop_.exited()) {
       if (stop.is_set()) coordinator_.OnStop();
       if (Now() >= next_housekeeping_) WEIR_RETURN_IF_ERROR(Housekeep());
-      WEIR_RETURN_IF_ERROR(loop.Step().status());
+      WEIR_RETURN_IF_ERROR(loop_.Step().status());
     }
     return absl::OkStatus();
   }
 
   absl::Status JoinListeners() {
-    bus_.Join("the rate controller",
-              [this](const auto& report) { controller_.OnBatchCompleted(report); });
     bus_.Join("the offset stores",
               [this](const auto&) { inputs_.Save(coordinator_.progress().positions()); });
     bus_.Join("the totals", [this](const auto& report) { totals_.Add(report); });
@@ -136,7 +158,7 @@ class Driver final : LoopHost {
             input->name);
       }
       if (checkpoint_ != nullptr) {
-        WEIR_RETURN_IF_ERROR(storage_.blocks->Prepare());
+        if (!storage_.in_bucket()) WEIR_RETURN_IF_ERROR(storage_.blocks->Prepare());
       } else if (!input->reads_kafka()) {
         LogWarning(
             "input '{}' has no write-ahead log: records that are received and not yet processed "
@@ -155,7 +177,7 @@ class Driver final : LoopHost {
   }
 
   absl::Status PrepareState() const {
-    if (topology_.states().empty()) return absl::OkStatus();
+    if (topology_.states().empty() || storage_.in_bucket()) return absl::OkStatus();
     if (checkpoint_ != nullptr) return storage_.state->Prepare();
     LogWarning(
         "state is in memory only: it starts empty, cannot move, and the job fails if an executor "
@@ -165,10 +187,13 @@ class Driver final : LoopHost {
 
   absl::Status DescribeOutputs() const {
     for (const Node& node : job_.graph.nodes) {
-      if (!node.is<SinkNode>()) continue;
-      const OutputInfo output = job_.Output(coordinator_.progress().job_id(), node.name);
-      const absl::StatusOr<std::string> text =
-          CatchExceptions([&] { return node.as<SinkNode>().describe(output); });
+      if (!node.is<SinkNode>() && node.committer() == nullptr) continue;
+      const OutputInfo output = job_.Output(job_id_, node.name);
+      const absl::StatusOr<std::string> text = CatchExceptions([&] {
+        if (node.is<SinkNode>()) return node.as<SinkNode>().describe(output);
+        return DescribeTwoPhase(*node.committer(), output,
+                                coordinator_.progress().snapshot_batch());
+      });
       // For a job that has run before, this is an outage and not a wrong address.
       if (absl::IsUnavailable(text.status()) && !coordinator_.progress().positions().empty()) {
         LogWarning("output '{}' is not available yet: {}", node.name, text.status());
@@ -197,7 +222,7 @@ class Driver final : LoopHost {
 
   absl::Status Housekeep() {
     next_housekeeping_ = Now() + kHousekeepingPeriod;
-    if (checkpoint_ != nullptr) WEIR_RETURN_IF_ERROR(checkpoint_->CheckStillInCharge());
+    if (checkpoint_ != nullptr) WEIR_RETURN_IF_ERROR(checkpoint_->KnownCharge());
     if (links_.empty() && waiting_throttle_.Allow(Now())) {
       LogInfo("waiting for an executor; start one with: executor --driver={}", address_.ToString());
     }
@@ -246,6 +271,27 @@ class Driver final : LoopHost {
     if (link != links_.end()) link->second->Cancel();
   }
 
+  void RunAside(std::function<void()> work) override {
+    errands_.remove_if([](const std::future<void>& errand) {
+      return errand.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    errands_.push_back(std::async(std::launch::async, [this, work = std::move(work)] {
+      work();
+      sessions_.Wake();
+    }));
+  }
+
+  absl::Status CommitStaged(const StagedRows& rows) override {
+    return driver::CommitStaged(job_, job_id_, rows);
+  }
+
+  void OnRest() override {
+    inputs_.Save(coordinator_.progress().positions());
+    if (monitor_ != nullptr) monitor_->OnRest(Now());
+  }
+
+  void Measure(const BatchReport& report) override { controller_.OnBatchCompleted(report); }
+
   absl::Status Publish(command::Publish batch) override {
     WEIR_RETURN_IF_ERROR(bus_.Publish(batch.report));
     if (monitor_ == nullptr) return absl::OkStatus();
@@ -265,6 +311,9 @@ class Driver final : LoopHost {
   const Epoch epoch_;
   RateController controller_;
   Coordinator coordinator_;
+  const std::string job_id_ = coordinator_.progress().job_id();
+  Loop loop_{coordinator_, *this, checkpoint_, storage_};
+  std::list<std::future<void>> errands_;  // Each waits for its thread as it is destroyed.
   Inputs inputs_;
   ListenerBus bus_;
   RunTotals totals_;
@@ -276,14 +325,14 @@ class Driver final : LoopHost {
 };
 
 // Waits as a standby for as long as another driver has the checkpoint.
-absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Folder& folder,
+absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, LogStore& log,
                                                   Monitor* monitor, Latch& stop) {
-  WEIR_RETURN_IF_ERROR(folder.Prepare());
-  // A standby that could not take over should say so now.
-  WEIR_RETURN_IF_ERROR(ReadCheckpoint(folder).status());
   bool announced = false;
-  return Lease::Acquire(folder, NewJob(RandomId(), settings.lanes), settings.lease, [&](bool) {
+  const proto::LogHead fresh = NewJob(RandomId(), settings.lanes);
+  return Lease::Acquire(log, fresh, settings.lease, [&](bool /*running*/, absl::Duration pause) {
     if (!std::exchange(announced, true)) {
+      // A standby that could not take over should say so now.
+      WEIR_RETURN_IF_ERROR(log.Read().status());
       LogInfo("another driver has the checkpoint; waiting as a standby");
       if (settings.until) {
         LogWarning(
@@ -292,7 +341,7 @@ absl::StatusOr<std::unique_ptr<Lease>> TakeCharge(const Settings& settings, Fold
       }
       if (monitor != nullptr) monitor->SetStandby(true);
     }
-    return stop.Wait(kStandbyPoll) ? absl::CancelledError("stopped") : absl::OkStatus();
+    return stop.Wait(pause) ? absl::CancelledError("stopped") : absl::OkStatus();
   });
 }
 
@@ -301,20 +350,29 @@ absl::Status Lead(const JobDefinition& job, const DriverOptions& options, Sessio
   const Settings& settings = job.settings;
   const proto::LogHead fresh = NewJob(RandomId(), settings.lanes);
   WEIR_ASSIGN_OR_RETURN(Topology topology, Topology::Create(job.graph, fresh.lanes()));
-  const CheckpointStorage storage = CheckpointStorage::Open(settings.checkpoint);
-  if (storage.log == nullptr) {
-    return Driver(job, options, topology, JobProgress(fresh), storage, nullptr, monitor, sessions)
-        .Run(stop);
+  Patience patience(stop);
+  const BucketOptions waits{settings.outage_limit, [&patience] { return patience.is_spent(); }};
+  WEIR_ASSIGN_OR_RETURN(const auto storage, CheckpointStorage::Open(settings.checkpoint, waits));
+  if (storage.root == nullptr) {
+    const JobProgress start(NewJobInMemory(topology, fresh));
+    return Driver(job, options, topology, start, storage, nullptr, monitor, sessions)
+        .Run(stop, patience);
   }
+  WEIR_RETURN_IF_ERROR(storage.root->Prepare());
+  const std::unique_ptr<LogStore> log = LogStore::In(storage);
+  // In a bucket that is many requests, which a driver that takes over at once makes anyway.
+  if (!storage.in_bucket()) WEIR_RETURN_IF_ERROR(log->Read().status());
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Lease> lease,
-                        TakeCharge(settings, *storage.log, monitor, stop));
+                        TakeCharge(settings, *log, monitor, stop));
   if (monitor != nullptr) monitor->SetStandby(false);
   Checkpoint& checkpoint = lease->checkpoint();
   WEIR_ASSIGN_OR_RETURN(const JobProgress start,
                         Resume(checkpoint, settings.lanes.has_value(), topology));
   LogInfo("in charge of job {} in epoch {}, after batch {}", start.job_id(), checkpoint.epoch(),
           start.committed_batch());
-  return Driver(job, options, topology, start, storage, &checkpoint, monitor, sessions).Run(stop);
+  patience.OnLeading();
+  return Driver(job, options, topology, start, storage, &checkpoint, monitor, sessions)
+      .Run(stop, patience);
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "driver/options.h"
 
+#include "common/storage/s3/bucket.h"
+
 namespace weir::driver {
 
 Coordinator::Options CoordinatorOptions(const Settings& settings) {
@@ -25,6 +27,8 @@ Coordinator::Options CoordinatorOptions(const Settings& settings) {
       .drain = settings.drain,
       .close_windows = settings.close_windows,
       .report_tasks = settings.http.has_value(),
+      // There, each entry of the log costs money.
+      .rests = IsBucketUrl(settings.checkpoint) && !settings.drain,
   };
 }
 

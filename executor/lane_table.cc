@@ -81,6 +81,7 @@ absl::Status OpenLane::End(const Batch& batch) {
 
 absl::Status OpenLane::Do(proto::Task::Chore chore, const Batch& batch) {
   if (chore == proto::Task::CLOSE_LANES) return Explain(writer_->Close());
+  if (chore == proto::Task::IDLE_LANES) return End(batch);
   WEIR_RETURN_IF_ERROR(Explain(LaneNeeds(batch, writer_->stored_batch()).status()));
   auto* signing = dynamic_cast<SigningWriter*>(writer_.get());
   if (chore != proto::Task::SIGN_LANES || signing == nullptr) return absl::OkStatus();

@@ -34,7 +34,12 @@ void RunSlot(Queue<Task>& queue, Vitals& vitals) {
 
 absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job, int slots,
                                                        const ReaderFactory& make_reader) {
-  std::unique_ptr<Worker> worker(new Worker(job));
+  const auto closing = std::make_shared<std::atomic<bool>>(false);
+  WEIR_ASSIGN_OR_RETURN(
+      CheckpointStorage storage,
+      CheckpointStorage::Open(job.settings.checkpoint,
+                              {job.settings.outage_limit, [closing] { return closing->load(); }}));
+  std::unique_ptr<Worker> worker(new Worker(job, std::move(storage), closing));
   const int64_t inputs = std::ranges::count_if(job.graph.nodes, &Node::reads_kafka);
   for (const Node& node : job.graph.nodes) {
     if (!node.reads_kafka()) continue;
@@ -50,9 +55,11 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job,
   return worker;
 }
 
-Worker::Worker(const JobDefinition& job)
+Worker::Worker(const JobDefinition& job, CheckpointStorage storage,
+               std::shared_ptr<std::atomic<bool>> closing)
     : job_(job),
-      storage_(CheckpointStorage::Open(job.settings.checkpoint)),
+      closing_(std::move(closing)),
+      storage_(std::move(storage)),
       policies_{.on_data_loss = job.settings.on_data_loss,
                 .on_bad_record = job.settings.on_bad_record,
                 .on_bad_row = job.settings.on_bad_row,
@@ -61,7 +68,7 @@ Worker::Worker(const JobDefinition& job)
       shuffle_limits_{.shuffle_mb = job.settings.shuffle_mb,
                       .spill_mb = job.settings.spill_mb,
                       .spill_dir = job.settings.spill_dir},
-      state_(storage_.state.get(), job.settings.state_mb),
+      state_(storage_.state.get(), job.settings.state_mb, job.settings.outage_limit),
       receivers_({.block_interval = job.settings.block_interval,
                   .block_mb = job.settings.block_mb,
                   .max_record_mb = job.settings.max_record_mb},
@@ -71,6 +78,7 @@ Worker::Worker(const JobDefinition& job)
                   .on_data_loss = job.settings.on_data_loss}) {}
 
 Worker::~Worker() {
+  *closing_ = true;
   SetScope(nullptr);
   queue_.Close();
 }
@@ -91,6 +99,8 @@ void Worker::Launch(const std::shared_ptr<const Session>& session, const proto::
   for (const proto::Task& spec : launch.tasks()) {
     Task& task = tasks.emplace_back(Task{scope(), spec, &state_});
     if (task.stage().state) task.state = state_.Use(*session, spec);
+    if (spec.has_load())
+      task.state->staging().output = job_.Output(session->job_id, *task.stage().state);
     task.cursors.resize(static_cast<size_t>(spec.slices_size()));
     if (spec.outputs_off()) continue;
     for (const auto& [id, first_lane] : task.stage().first_lanes) {

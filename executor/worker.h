@@ -1,6 +1,7 @@
 #ifndef WEIR_EXECUTOR_WORKER_H_
 #define WEIR_EXECUTOR_WORKER_H_
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -51,7 +52,8 @@ class Worker {
   void AddMetrics(Metrics& out);
 
  private:
-  explicit Worker(const JobDefinition& job);
+  Worker(const JobDefinition& job, CheckpointStorage storage,
+         std::shared_ptr<std::atomic<bool>> closing);
 
   void Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch);
   absl::StatusOr<std::shared_ptr<const Session>> SessionOf(const proto::BlockId& block);
@@ -61,6 +63,7 @@ class Worker {
   void OpenCursors(std::vector<Task>& tasks, const std::string& input, kafka::RangeReader& reader);
 
   const JobDefinition& job_;
+  const std::shared_ptr<std::atomic<bool>> closing_;  // Ends any wait for the storage.
   const CheckpointStorage storage_;
   const TaskPolicies policies_;
   const SpoolLimits shuffle_limits_;

@@ -30,7 +30,8 @@ nanobind_add_module(weir_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   native/sql/totals.cc
   native/sql/window_rows.cc
   native/state.cc
-  native/test_kit.cc)
+  native/test_kit.cc
+  native/two_phase.cc)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/weir)
 set_target_properties(weir_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
   UNITY_BUILD_BATCH_SIZE 7)
@@ -43,6 +44,6 @@ install(TARGETS weir_python DESTINATION weir COMPONENT python EXCLUDE_FROM_ALL)
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weir weir/*.*)
-foreach(source IN LISTS sources ITEMS _sql)
+foreach(source IN LISTS sources ITEMS _sql _tables)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weir/${source} ${package}/${source} SYMBOLIC)
 endforeach()

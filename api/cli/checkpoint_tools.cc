@@ -10,6 +10,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/status.h"
+#include "common/storage/s3/bucket.h"
 #include "driver/checkpoint/savepoint.h"
 #include "driver/checkpoint_commands.h"
 
@@ -42,13 +43,15 @@ absl::Status EndChange(const Invocation& call, bool dry_run) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> SavepointFolder(const Invocation& call) {
-  std::string folder = GivenFlag(call, "savepoint").value_or("");
-  if (folder.empty() || folder.find("://") != std::string::npos) {
-    return absl::InvalidArgumentError("give --savepoint=DIR, a folder's path");
+// The place that a command has besides --checkpoint.
+absl::StatusOr<std::string> OtherPlace(const Invocation& call, const std::string& flag) {
+  std::string place = GivenFlag(call, flag).value_or("");
+  if (place.empty() || (place.find("://") != std::string::npos && !IsBucketUrl(place))) {
+    return Error(Code::kInvalidArgument, "give --{}=DIR, a folder's path, or s3://BUCKET/PREFIX",
+                 flag);
   }
   if (call.settings.checkpoint.empty()) return absl::InvalidArgumentError("give --checkpoint=DIR");
-  return folder;
+  return place;
 }
 
 }  // namespace
@@ -71,6 +74,13 @@ absl::Status CheckpointReset(const Invocation& call) {
   return EndChange(call, dry_run);
 }
 
+absl::Status CheckpointCopy(const Invocation& call) {
+  WEIR_ASSIGN_OR_RETURN(const std::string to, OtherPlace(call, "to"));
+  WEIR_RETURN_IF_ERROR(
+      driver::CopyCheckpoint(call.settings.checkpoint, to, call.settings.lease, CountSavedKeys));
+  return PrintCheckpoint(to);
+}
+
 absl::Status StateShow(const Invocation& call) {
   return ShowState({.checkpoint = call.settings.checkpoint,
                     .state = GivenFlag(call, "state").value_or(""),
@@ -79,14 +89,14 @@ absl::Status StateShow(const Invocation& call) {
 }
 
 absl::Status SavepointCreate(const Invocation& call) {
-  WEIR_ASSIGN_OR_RETURN(const std::string savepoint, SavepointFolder(call));
+  WEIR_ASSIGN_OR_RETURN(const std::string savepoint, OtherPlace(call, "savepoint"));
   WEIR_RETURN_IF_ERROR(
       driver::CreateSavepoint(call.settings.checkpoint, savepoint, CountSavedKeys));
   return PrintCheckpoint(savepoint);
 }
 
 absl::Status SavepointRestore(const Invocation& call) {
-  WEIR_ASSIGN_OR_RETURN(const std::string savepoint, SavepointFolder(call));
+  WEIR_ASSIGN_OR_RETURN(const std::string savepoint, OtherPlace(call, "savepoint"));
   WEIR_ASSIGN_OR_RETURN(const bool dry_run, IsDryRun(call));
   WEIR_RETURN_IF_ERROR(driver::RestoreSavepoint(
       savepoint, call.settings.checkpoint,

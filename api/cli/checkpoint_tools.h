@@ -10,6 +10,7 @@ namespace weir {
 
 absl::Status CheckpointShow(const Invocation& call);
 absl::Status CheckpointReset(const Invocation& call);
+absl::Status CheckpointCopy(const Invocation& call);
 absl::Status StateShow(const Invocation& call);
 absl::Status SavepointCreate(const Invocation& call);
 absl::Status SavepointRestore(const Invocation& call);

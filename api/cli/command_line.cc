@@ -201,6 +201,8 @@ std::string HelpText(const std::string& program) {
       Discards those states.
   {0} checkpoint reset --checkpoint=DIR --accept_output=A,B
       Goes on with those outputs as they are.
+  {0} checkpoint copy --checkpoint=DIR --to=DIR
+      Moves a job that is not running to another place. Any DIR here may be s3://BUCKET/PREFIX.
   {0} state show --checkpoint=DIR --state=NAME [--key=KEY]
       Prints the saved state, as a line of JSON for each key. The job may be running.
   {0} savepoint create --checkpoint=DIR --savepoint=DIR

@@ -10,6 +10,7 @@
 #include "api/cli/job_flags.h"
 #include "common/hash.h"
 #include "common/status.h"
+#include "common/storage/s3/bucket.h"
 
 namespace weir {
 namespace {
@@ -34,6 +35,11 @@ absl::StatusOr<std::string> Text(const std::string& value) { return value; }
 absl::StatusOr<std::string> Folder(const std::string& value) {
   if (value.empty() || value.find("://") != std::string::npos) return Expected("a folder's path");
   return value;
+}
+
+absl::StatusOr<std::string> FolderOrBucket(const std::string& value) {
+  if (IsBucketUrl(value) || Folder(value).ok()) return value;
+  return Expected("a folder's path, or s3://BUCKET/PREFIX");
 }
 
 // Nor must it turn security off.
@@ -234,13 +240,13 @@ std::vector<Flag> MakeFlags() {
        Into(&S::close_windows, Bool), kProcess},
 
       {"checkpoint", "DIR", "",
-       "The folder for the job's progress and state. It makes sinks exactly-once.",
-       Into(&S::checkpoint, Folder)},
+       "A folder or s3://BUCKET/PREFIX, for progress and state. It makes sinks exactly-once.",
+       Into(&S::checkpoint, FolderOrBucket)},
       {"lease", "DURATION", "5s",
        "How long the leading driver may be silent before a standby takes over.",
        Into(&S::lease, Duration(500 * ms, absl::Hours(1))), kProcess},
       {"snapshot_interval", "DURATION", "10s",
-       "How often state is saved. A recovery replays the input since the last save.",
+       "How often state is saved and tables are committed. With a table sink, the default is 1m.",
        Into(&S::snapshot_interval, Duration(0 * ms)), kProcess},
       {"drop_state", "A,B", "", "checkpoint reset: the states to discard.",
        Into(&S::drop_state, List), kProcess},
@@ -250,8 +256,11 @@ std::vector<Flag> MakeFlags() {
       {"dry_run", "", "false",
        "checkpoint reset, savepoint restore: say what would follow, and change nothing.", NoSetting,
        kProcess, kYields},
-      {"savepoint", "DIR", "", "savepoint create, savepoint restore: the savepoint's folder.",
-       NoSetting, kProcess, kYields},
+      {"savepoint", "DIR", "",
+       "savepoint create, savepoint restore: the savepoint's folder or s3:// URL.", NoSetting,
+       kProcess, kYields},
+      {"to", "DIR", "", "checkpoint copy: the new folder, or s3://BUCKET/PREFIX.", NoSetting,
+       kProcess, kYields},
       {"state", "NAME", "", "state show: the state to print.", NoSetting, kProcess, kYields},
       {"key", "KEY", "", "state show: print only this key.", NoSetting, kProcess, kYields},
 

@@ -145,13 +145,15 @@ absl::Status Run(const Program& program, const std::vector<std::string>& argumen
       {"executor", Execute},
       {"checkpoint show", CheckpointShow},
       {"checkpoint reset", CheckpointReset},
+      {"checkpoint copy", CheckpointCopy},
       {"state show", StateShow},
       {"savepoint create", SavepointCreate},
       {"savepoint restore", SavepointRestore}};
   const auto role = roles.find(line.command);
   if (role == roles.end()) {
     return Error(Code::kInvalidArgument,
-                 "{}; say local, driver, executor, checkpoint show, checkpoint reset, state show, "
+                 "{}; say local, driver, executor, checkpoint show, checkpoint reset, checkpoint "
+                 "copy, state show, "
                  "savepoint create or savepoint restore, or see --help",
                  line.command.empty() ? "no command" : "'" + line.command + "' is not a command");
   }

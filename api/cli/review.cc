@@ -109,7 +109,8 @@ std::vector<std::string> UnusedJobFlags(const JobDefinition& job, const FlagValu
                "the job has no state or windows");
   }
   if (job.settings.checkpoint.empty()) {
-    unused.Add({"lease", "snapshot_interval"}, "there is no --checkpoint");
+    unused.Add({"lease"}, "there is no --checkpoint");
+    if (!has(&Node::committer)) unused.Add({"snapshot_interval"}, "there is no --checkpoint");
   }
   if (!has(KafkaTargetOf)) unused.Add({"producer"}, "the job has no Kafka sink");
   if (!job.settings.backpressure) unused.Add({"first_batch_records"}, "--backpressure is off");
@@ -191,6 +192,8 @@ std::vector<std::string> FlagsUnusedBy(const std::string& command, const FlagVal
     unused.AddAllBut({"checkpoint"}, "checkpoint show takes only --checkpoint");
   } else if (command == "state show") {
     unused.AddAllBut({"checkpoint", "state", "key"}, "state show goes by the checkpoint alone");
+  } else if (command == "checkpoint copy") {
+    unused.AddAllBut({"checkpoint", "to", "lease"}, "checkpoint copy goes by the checkpoint alone");
   } else if (command == "savepoint create") {
     unused.AddAllBut({"checkpoint", "savepoint"},
                      "savepoint create takes only --checkpoint and --savepoint");
@@ -205,6 +208,7 @@ std::vector<std::string> FlagsUnusedBy(const std::string& command, const FlagVal
   } else {
     unused.Add({"drop_state", "accept_output"}, "stop the job, and give it to checkpoint reset");
     if (FindFlag("state") != nullptr) unused.Add({"state"}, "only state show takes it");
+    if (FindFlag("to") != nullptr) unused.Add({"to"}, "only checkpoint copy takes it");
     if (FindFlag("key") != nullptr) unused.Add({"key"}, "only state show takes it");
     unused.Add({"driver"}, "it tells an executor where to dial; a driver takes --listen");
     if (command == "local") {

@@ -52,6 +52,7 @@ NodeId AddJoin(Graph& graph, const JoinPlan& plan, NodeId left, NodeId right, No
   join.verb = plan.verb;
   join.timed = graph.nodes[left].timed && graph.nodes[right].timed;
   join.limits = plan.limits;
+  join.rests = !plan.has_time_to_live;
   if (join.timed) join.time_use = plan.time_use;
   return AddNode(graph, AddByteShuffle(graph, plan.verb, {left, right}), std::move(join));
 }

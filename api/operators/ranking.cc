@@ -147,6 +147,7 @@ ByteLogic<Ranked> PlanRanking(const RankingOptions& options, Node& node) {
         fmt::format("{} takes an n of 1 to {}, not {}", node.verb, kMaxRanked, options.n));
   }
   const std::optional<int64_t> time_to_live = TimeToLive(options.time_to_live);
+  node.rests = !time_to_live;
   if (options.windows) {
     node.timed = true;
     node.time_use = options.windows->Use();

@@ -216,6 +216,7 @@ JoinPlan PlanRunningJoin(absl::Duration time_to_live) {
           .keeper = "a running join",
           .limits = DescribeTimeToLive(ms),
           .time_use = TimeUse{.joins_streams = true},
+          .has_time_to_live = ms.has_value(),
           .logic = [ms](const ByteBatch& batch, Emitter<Match>& emit) {
             JoinWithoutBounds(ms, batch, emit);
           }};

@@ -93,6 +93,9 @@ std::set<std::string> Spellings(const std::string& key, bool is_string) {
 
 absl::Status PrintKeys(const StateQuery& query, Storage& storage, const proto::State& state,
                        const std::function<absl::Status(std::string_view)>& print) {
+  if (driver::IsTwoPhase(state)) {
+    return Error(Code::kInvalidArgument, "'{}' is an output, and has no keys to show", query.state);
+  }
   const internal::TypeParts type(state.type().begin(), state.type().end());
   const auto key_json = KeyLayout(type);
   const CellsToJson value_json = CellLayout(type);

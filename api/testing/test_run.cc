@@ -8,6 +8,7 @@
 #include "common/status.h"
 #include "driver/checkpoint/adopt.h"
 #include "driver/options.h"
+#include "driver/two_phase_outputs.h"
 
 namespace weir::test_kit {
 
@@ -25,8 +26,7 @@ absl::StatusOr<std::unique_ptr<TestRun>> TestRun::Start(Surroundings& surroundin
   run->coordinator_.emplace(driver::CoordinatorOptions(settings), *run->topology_,
                             *run->controller_, progress, epoch, DrawFirstSequence());
   LoopHost& host = *run;
-  run->loop_.emplace(*run->coordinator_, host, run->checkpoint_ ? &*run->checkpoint_ : nullptr,
-                     run->storage_);
+  run->loop_.emplace(*run->coordinator_, host, run->checkpoint_.get(), run->storage_);
   run->executors_.emplace(run->job_, *run->topology_, surroundings.topics, progress.job_id(),
                           epoch);
   for (const auto& listener : run->job_.graph.listeners)
@@ -57,11 +57,13 @@ absl::StatusOr<driver::JobProgress> TestRun::OpenCheckpoint() {
   const Settings& settings = job_.settings;
   proto::LogHead start = driver::NewJob(RandomId(), settings.lanes);
   WEIR_ASSIGN_OR_RETURN(topology_, Topology::Create(job_.graph, start.lanes()));
-  if (settings.checkpoint.empty()) return driver::JobProgress(start);
-  storage_ = CheckpointStorage::Open(settings.checkpoint);
+  if (settings.checkpoint.empty())
+    return driver::JobProgress(driver::NewJobInMemory(*topology_, start));
+  WEIR_ASSIGN_OR_RETURN(storage_, CheckpointStorage::Open(settings.checkpoint));
   WEIR_RETURN_IF_ERROR(storage_.state->Prepare());
-  WEIR_ASSIGN_OR_RETURN(const Epoch latest, driver::LatestEpoch(*storage_.log));
-  WEIR_ASSIGN_OR_RETURN(checkpoint_, driver::Checkpoint::Claim(*storage_.log, latest, start));
+  log_ = driver::LogStore::In(storage_);
+  WEIR_ASSIGN_OR_RETURN(const driver::LogStore::Holder last, log_->Observe());
+  WEIR_ASSIGN_OR_RETURN(checkpoint_, log_->Claim(last.epoch, start));
   return driver::Resume(*checkpoint_, settings.lanes.has_value(), *topology_);
 }
 
@@ -159,6 +161,10 @@ void TestRun::Send(driver::ExecutorId executor, proto::ToExecutor message) {
 }
 
 void TestRun::Dismiss(driver::ExecutorId executor) { executors_->End(executor); }
+
+absl::Status TestRun::CommitStaged(const driver::StagedRows& rows) {
+  return driver::CommitStaged(job_, coordinator_->progress().job_id(), rows);
+}
 
 absl::Status TestRun::Publish(driver::command::Publish batch) {
   if (batch.report.time == tick_) report_ = batch.report;

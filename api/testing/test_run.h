@@ -60,6 +60,9 @@ class TestRun final : driver::LoopHost {
   absl::StatusOr<InputSample> QueryInputs() override;
   void Send(driver::ExecutorId executor, proto::ToExecutor message) override;
   void Dismiss(driver::ExecutorId executor) override;
+  void RunAside(std::function<void()> work) override { work(); }
+  absl::Status CommitStaged(const driver::StagedRows& rows) override;
+  void Measure(const BatchReport& /*report*/) override {}
   absl::Status Publish(driver::command::Publish batch) override;
   absl::Status BeforeAppend(const proto::LogEntry& entry) override;
 
@@ -68,7 +71,8 @@ class TestRun final : driver::LoopHost {
   int partitions_ = 0;
   std::optional<Topology> topology_;
   CheckpointStorage storage_;
-  std::optional<driver::Checkpoint> checkpoint_;
+  std::unique_ptr<driver::LogStore> log_;
+  std::unique_ptr<driver::Checkpoint> checkpoint_;
   std::optional<driver::RateController> controller_;
   std::optional<driver::Coordinator> coordinator_;
   std::optional<driver::Loop> loop_;

@@ -154,8 +154,17 @@ absl::Status AdoptType(const Node& node, google::protobuf::Map<std::string, std:
 
 absl::Status AdoptStates(const Topology& topology, proto::LogHead& head) {
   const std::vector<const Node*> nodes = topology.states();
-  for (const auto& [name, state] : head.states()) {
+  for (const auto& [name, state] : std::map(head.states().begin(), head.states().end())) {
     if (std::ranges::count(nodes, name, &Node::name) > 0) continue;
+    if (IsTwoPhase(state)) {
+      if (!state.staged().empty() || !head.replays().empty() || !head.unfinished().empty()) {
+        return Error(Code::kFailedPrecondition,
+                     "output '{}' has yet to commit its last rows, and this code lacks it; {}",
+                     name, kRemedy);
+      }
+      head.mutable_states()->erase(name);
+      continue;
+    }
     return Error(Code::kFailedPrecondition,
                  "the checkpoint has state '{0}', which this code lacks; give its operator that "
                  "name, or discard it with 'checkpoint reset --drop_state={0}'",
@@ -182,6 +191,13 @@ proto::LogHead NewJob(const std::string& id, std::optional<int> lanes) {
   head.set_key_groups(kKeyGroups);
   head.set_lanes(static_cast<uint32_t>(lanes.value_or(kDefaultLanes)));
   head.set_folds_lanes(!lanes);
+  return head;
+}
+
+proto::LogHead NewJobInMemory(const Topology& topology, proto::LogHead head) {
+  for (const Node* node : topology.states()) {
+    if (node->committer() != nullptr) (*head.mutable_states())[node->name];
+  }
   return head;
 }
 

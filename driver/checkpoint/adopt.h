@@ -16,6 +16,9 @@ namespace weir::driver {
 // `lanes` is the value of --lanes, if it is given.
 proto::LogHead NewJob(const std::string& id, std::optional<int> lanes = std::nullopt);
 
+// For a job with no checkpoint. It takes snapshots only of its two-phase outputs, to commit them.
+proto::LogHead NewJobInMemory(const Topology& topology, proto::LogHead head);
+
 // Returns the stored progress with this topology's lanes, outputs and states. Fails with
 // FailedPrecondition if the change could lose or repeat rows, or lose or misread state.
 absl::StatusOr<proto::LogHead> Adopt(const JobProgress& stored, const Topology& topology);

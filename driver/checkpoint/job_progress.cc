@@ -5,6 +5,7 @@
 
 #include "common/blocks.h"
 #include "common/status.h"
+#include "weir/internal/graph.h"
 
 namespace weir::driver {
 namespace {
@@ -53,11 +54,13 @@ absl::Status JobProgress::Apply(const proto::LogEntry& entry) {
              entry.commit() == unfinished()->batch()) {
     Commit(entry);
   } else if (entry.has_snapshot() && entry.snapshot().batch() > rest_.snapshot_batch() &&
-             entry.snapshot().batch() <= rest_.committed_batch()) {
+             entry.snapshot().batch() <= rest_.committed_batch() && !has_staged()) {
     *rest_.mutable_states() = entry.snapshot().states();
     rest_.set_snapshot_batch(entry.snapshot().batch());
     EraseIf(*rest_.mutable_replays(),
             [&](const auto& replay) { return replay.plan().batch() <= rest_.snapshot_batch(); });
+  } else if (entry.has_staged_committed() && entry.staged_committed() == rest_.snapshot_batch()) {
+    for (auto& [name, state] : *rest_.mutable_states()) state.clear_staged();
   } else if (entry.has_run()) {
     // Stands for all that came before the first run, so that none of its rivals counts as older.
     if (runs().empty()) rest_.add_runs();
@@ -126,6 +129,11 @@ proto::LogHead JobProgress::ToLogHead() const {
   for (const auto& [id, position] : positions_) *head.add_positions() = position;
   for (const auto& [id, time] : event_times_) *head.add_event_times() = time;
   return head;
+}
+
+bool IsTwoPhase(const proto::State& state) {
+  const auto kind = state.type().find("operator");
+  return kind != state.type().end() && kind->second == internal::StateNode::kStagedRows;
 }
 
 Offsets OffsetsOf(const Positions& positions, const std::string& input) {

@@ -45,6 +45,12 @@ class JobProgress {
   BatchId snapshot_batch() const { return BatchId(rest_.snapshot_batch()); }
   const auto& replays() const { return rest_.replays(); }
 
+  // Whether a two-phase output has yet to commit what it staged for that snapshot.
+  bool has_staged() const {
+    return std::ranges::any_of(states(),
+                               [](const auto& it) { return !it.second.staged().empty(); });
+  }
+
   // As the last plan left them.
   int64_t clock_ms() const { return rest_.clock_ms(); }
   std::optional<int64_t> watermark_ms() const {
@@ -80,6 +86,9 @@ class JobProgress {
   std::map<std::pair<std::string, int>, proto::Marker> markers_;
   proto::LogHead rest_;
 };
+
+// Whether it stands for a two-phase output.
+bool IsTwoPhase(const proto::State& state);
 
 template <typename Item, typename Predicate>
 void EraseIf(google::protobuf::RepeatedPtrField<Item>& items, const Predicate& predicate) {

@@ -20,14 +20,27 @@ namespace {
 
 constexpr int kMaxPinTries = 100;
 
+// An object cannot be held open, so it is copied to a file with no name.
+absl::StatusOr<Fd> Download(Storage& from, const std::string& name) {
+  constexpr size_t kPartBytes = 8 << 20;
+  const Path folder = std::filesystem::temp_directory_path();
+  WEIR_ASSIGN_OR_RETURN(Fd file, OpenFile(folder, O_TMPFILE | O_RDWR));
+  for (uint64_t position = 0;; position += kPartBytes) {
+    WEIR_ASSIGN_OR_RETURN(const std::string part, from.Get(name, position, kPartBytes));
+    WEIR_RETURN_IF_ERROR(WriteAll(file.get(), part, folder));
+    if (part.size() < kPartBytes) return file;
+  }
+}
+
 class OpenFiles final : public Storage {
  public:
-  static absl::StatusOr<std::unique_ptr<Storage>> Open(const Storage& from,
+  static absl::StatusOr<std::unique_ptr<Storage>> Open(Storage& from, bool in_bucket,
                                                        const std::set<std::string>& names) {
     auto files = std::make_unique<OpenFiles>();
     files->location_ = from.location();
     for (const std::string& name : names) {
-      WEIR_ASSIGN_OR_RETURN(files->open_[name], OpenFile(from.Locate(name), O_RDONLY));
+      WEIR_ASSIGN_OR_RETURN(files->open_[name], in_bucket ? Download(from, name)
+                                                          : OpenFile(from.Locate(name), O_RDONLY));
     }
     return files;
   }
@@ -77,8 +90,10 @@ absl::StatusOr<PinnedCheckpoint> PinFilesOf(JobProgress progress, const Checkpoi
     if (slice.has_block() && !only_state) blocks.insert(BlockName(slice.block()));
   });
   PinnedCheckpoint pinned{std::move(progress), nullptr, nullptr};
-  WEIR_ASSIGN_OR_RETURN(pinned.blocks, OpenFiles::Open(*storage.blocks, blocks));
-  WEIR_ASSIGN_OR_RETURN(pinned.state, OpenFiles::Open(*storage.state, state_files));
+  WEIR_ASSIGN_OR_RETURN(pinned.blocks,
+                        OpenFiles::Open(*storage.blocks, storage.in_bucket(), blocks));
+  WEIR_ASSIGN_OR_RETURN(pinned.state,
+                        OpenFiles::Open(*storage.state, storage.in_bucket(), state_files));
   return pinned;
 }
 
@@ -88,12 +103,12 @@ absl::StatusOr<PinnedCheckpoint> PinFilesOf(JobProgress progress, const Checkpoi
 // row, with the log read in between, is lost.
 absl::StatusOr<PinnedCheckpoint> PinCheckpoint(const std::string& folder,
                                                const std::optional<std::string>& only_state) {
-  if (folder.empty()) return absl::InvalidArgumentError("give --checkpoint=DIR");
-  const CheckpointStorage storage = CheckpointStorage::Open(folder);
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint named, NamedCheckpoint::Open(folder));
   absl::Status missing;
   for (int tries = 0; tries < kMaxPinTries; ++tries) {
-    WEIR_ASSIGN_OR_RETURN(JobProgress progress, ReadExistingCheckpoint(*storage.log));
-    absl::StatusOr<PinnedCheckpoint> pinned = PinFilesOf(std::move(progress), storage, only_state);
+    WEIR_ASSIGN_OR_RETURN(JobProgress progress, named.Read());
+    absl::StatusOr<PinnedCheckpoint> pinned =
+        PinFilesOf(std::move(progress), named.storage, only_state);
     if (!absl::IsNotFound(pinned.status())) return pinned;
     if (std::exchange(missing, pinned.status()) != pinned.status()) continue;
     return Error(Code::kDataLoss, "{} lacks a file that its log names: {}", folder, missing);

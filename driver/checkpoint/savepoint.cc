@@ -14,11 +14,12 @@
 #include "driver/checkpoint/consequences.h"
 #include "driver/checkpoint/lease.h"
 #include "driver/checkpoint/log_format.h"
+#include "driver/checkpoint/log_stores.h"
 
 namespace weir::driver {
 namespace {
 
-constexpr size_t kCopyBytes = 1 << 20;
+constexpr size_t kCopyBytes = 8 << 20;
 
 // Takes back the unfinished batch, and forgets the outputs, whose markers go on without it.
 proto::LogHead SavedHead(const JobProgress& progress) {
@@ -46,7 +47,11 @@ proto::LogHead SavedHead(const JobProgress& progress) {
 void ContinueFrom(const JobProgress& progress, proto::LogHead& head) {
   const proto::LogHead current = progress.ToLogHead();
   const int64_t last_planned = current.committed_batch() + current.unfinished_size();
-  const int64_t shift = std::max<int64_t>(last_planned - head.committed_batch(), 0);
+  // A two-phase output may hold all those batches, so its snapshot must not come before them.
+  const bool stages =
+      std::ranges::any_of(head.states(), [](const auto& it) { return IsTwoPhase(it.second); });
+  const int64_t shift = std::max<int64_t>(
+      last_planned - (stages ? head.snapshot_batch() : head.committed_batch()), 0);
   head.set_committed_batch(head.committed_batch() + shift);
   head.set_snapshot_batch(head.snapshot_batch() + shift);
   for (auto& [name, state] : *head.mutable_states()) {
@@ -90,7 +95,7 @@ absl::Status VerifyFiles(const PinnedCheckpoint& pinned, const CountKeys& count_
 
 absl::Status CopyStoredFile(Storage& from, const std::string& name, Storage& to,
                             const std::string& new_name) {
-  WEIR_RETURN_IF_ERROR(to.Prepare());
+  if (!IsBucketUrl(to.location())) WEIR_RETURN_IF_ERROR(to.Prepare());
   WEIR_RETURN_IF_ERROR(to.Delete(new_name));  // Left by a copy that was cut short.
   absl::StatusOr<std::string> part;
   uint64_t position = 0;
@@ -131,24 +136,51 @@ absl::Status CopyNeededFiles(const PinnedCheckpoint& from, const CheckpointStora
   return absl::OkStatus();
 }
 
-absl::Status WriteSavepoint(const PinnedCheckpoint& pinned, const Path& folder) {
-  const CheckpointStorage storage = CheckpointStorage::Open(folder);
-  WEIR_RETURN_IF_ERROR(storage.log->Prepare());
-  WEIR_RETURN_IF_ERROR(PutIfAbsent(*storage.log, kSavepointMark, ""));
+// The mark comes last, so that a place has it only if it has all else.
+absl::Status WriteSavepoint(const PinnedCheckpoint& pinned, const std::string& place) {
+  WEIR_ASSIGN_OR_RETURN(const CheckpointStorage storage, CheckpointStorage::Open(place));
+  WEIR_RETURN_IF_ERROR(storage.root->Prepare());
   proto::LogHead head = SavedHead(pinned.progress);
   WEIR_RETURN_IF_ERROR(CopyNeededFiles(pinned, storage, Epoch(), head));
-  return PutIfAbsent(*storage.log, LogName(Epoch()), EncodeLog(head));
+  WEIR_RETURN_IF_ERROR(PutIfAbsent(*storage.root, NameOf(kLogPrefix, Epoch()), EncodeLog(head)));
+  return PutIfAbsent(*storage.root, kSavepointMark, "");
 }
 
-// Empty if the folder is missing or holds no checkpoint.
-absl::StatusOr<std::optional<JobProgress>> ReadIfAny(Folder& folder) {
-  const absl::Status usable = LatestEpoch(folder).status();
+absl::Status WriteSavepointFolder(const PinnedCheckpoint& pinned, Path folder) {
+  if (!folder.has_filename()) folder = folder.parent_path();
+  const Path draft = folder.native() + ".draft-" + RandomId();
+  absl::Status status = WriteSavepoint(pinned, draft);
+  if (status.ok()) status = RenameFile(draft, folder);
+  if (status.ok()) return SyncFolder(folder / "..");
+  RemoveFile(draft).IgnoreError();
+  return status;
+}
+
+// A missing folder has none.
+absl::StatusOr<std::vector<std::string>> NamesIn(const NamedCheckpoint& place) {
+  absl::StatusOr<std::vector<std::string>> names = place.storage.root->List();
+  return absl::IsNotFound(names.status()) ? std::vector<std::string>() : names;
+}
+
+// Empty if the place is missing or holds no checkpoint.
+absl::StatusOr<std::optional<JobProgress>> ReadIfAny(LogStore& log) {
+  const absl::Status usable = log.Observe().status();
   if (absl::IsNotFound(usable)) return std::nullopt;
   WEIR_RETURN_IF_ERROR(usable);
-  return ReadCheckpoint(folder);
+  return log.Read();
 }
 
-absl::Status RestoreAsNewJob(const PinnedCheckpoint& saved, const CheckpointStorage& storage,
+// Only the job itself may commit what it has staged, so this waits a moment for it to do so.
+absl::StatusOr<PinnedCheckpoint> PinWithNothingStaged(const std::string& checkpoint) {
+  for (int tries = 0; tries < 10; ++tries, absl::SleepFor(absl::Milliseconds(500))) {
+    absl::StatusOr<PinnedCheckpoint> pinned = PinCheckpoint(checkpoint);
+    if (!pinned.ok() || !pinned->progress.has_staged()) return pinned;
+  }
+  return absl::FailedPreconditionError(
+      "the job is in the middle of a commit to a table; run it until that is done, and try again");
+}
+
+absl::Status RestoreAsNewJob(const PinnedCheckpoint& saved, const NamedCheckpoint& place,
                              const RestoreOptions& options) {
   LogWarning(
       "this makes a new job, which starts where job {} was after batch {} and does not shut that "
@@ -158,12 +190,12 @@ absl::Status RestoreAsNewJob(const PinnedCheckpoint& saved, const CheckpointStor
   proto::LogHead head = SavedHead(saved.progress);
   head.set_job_id(RandomId());
   // The files come first, since the folder is a checkpoint as soon as it has a log.
-  WEIR_RETURN_IF_ERROR(storage.log->Prepare());
-  WEIR_RETURN_IF_ERROR(CopyNeededFiles(saved, storage, Epoch(), head));
-  WEIR_ASSIGN_OR_RETURN(const auto lease, Lease::AcquireIfIdle(*storage.log, head, options.lease));
+  WEIR_RETURN_IF_ERROR(place.storage.root->Prepare());
+  WEIR_RETURN_IF_ERROR(CopyNeededFiles(saved, place.storage, Epoch(), head));
+  WEIR_ASSIGN_OR_RETURN(const auto lease, Lease::AcquireIfIdle(*place.log, head, options.lease));
   if (lease->checkpoint().inherited().job_id() == head.job_id()) return absl::OkStatus();
   return Error(Code::kAborted, "another job began in {} meanwhile; restore to an empty folder",
-               storage.log->location());
+               place.log->location());
 }
 
 void WarnOfRestore(const JobProgress& before, const JobProgress& saved) {
@@ -191,24 +223,16 @@ void WarnOfRestore(const JobProgress& before, const JobProgress& saved) {
 
 absl::Status CreateSavepoint(const std::string& checkpoint, const std::string& savepoint,
                              const CountKeys& count_keys) {
-  Path folder = savepoint;
-  if (!folder.has_filename()) folder = folder.parent_path();
-  const absl::StatusOr<std::vector<std::string>> there = ListFolder(folder);
-  if (!absl::IsNotFound(there.status())) WEIR_RETURN_IF_ERROR(there.status());
-  if (there.ok() && !there->empty()) {
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint place, NamedCheckpoint::Open(savepoint));
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> there, NamesIn(place));
+  if (!there.empty()) {
     return Error(Code::kAlreadyExists, "{} is not empty; give each savepoint a folder of its own",
                  savepoint);
   }
-  WEIR_ASSIGN_OR_RETURN(const PinnedCheckpoint pinned, PinCheckpoint(checkpoint));
+  WEIR_ASSIGN_OR_RETURN(const PinnedCheckpoint pinned, PinWithNothingStaged(checkpoint));
   WEIR_RETURN_IF_ERROR(VerifyFiles(pinned, count_keys));
-  const Path draft = folder.native() + ".draft-" + RandomId();
-  absl::Status status = WriteSavepoint(pinned, draft);
-  if (status.ok()) status = RenameFile(draft, folder);
-  if (!status.ok()) {
-    RemoveFile(draft).IgnoreError();
-    return status;
-  }
-  WEIR_RETURN_IF_ERROR(SyncFolder(folder / ".."));
+  WEIR_RETURN_IF_ERROR(place.storage.in_bucket() ? WriteSavepoint(pinned, savepoint)
+                                                 : WriteSavepointFolder(pinned, savepoint));
   const JobProgress& progress = pinned.progress;
   LogInfo(
       "{} holds job {} as of batch {}; a job that starts from it needs Kafka's records from "
@@ -220,7 +244,8 @@ absl::Status CreateSavepoint(const std::string& checkpoint, const std::string& s
 
 absl::Status RestoreSavepoint(const std::string& savepoint, const std::string& checkpoint,
                               const RestoreOptions& options) {
-  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, ListFolder(savepoint));
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint source, NamedCheckpoint::Open(savepoint));
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, source.storage.root->List());
   if (std::ranges::count(names, kSavepointMark) == 0) {
     return Error(Code::kInvalidArgument,
                  "{} has no file {}, so it is not a savepoint that this program can read; make one "
@@ -228,8 +253,8 @@ absl::Status RestoreSavepoint(const std::string& savepoint, const std::string& c
                  savepoint, kSavepointMark);
   }
   WEIR_ASSIGN_OR_RETURN(const PinnedCheckpoint saved, PinCheckpoint(savepoint));
-  const CheckpointStorage storage = CheckpointStorage::Open(checkpoint);
-  WEIR_ASSIGN_OR_RETURN(const std::optional<JobProgress> current, ReadIfAny(*storage.log));
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint place, NamedCheckpoint::Open(checkpoint));
+  WEIR_ASSIGN_OR_RETURN(const std::optional<JobProgress> current, ReadIfAny(*place.log));
   if (current && current->job_id() != saved.progress.job_id()) {
     return Error(Code::kFailedPrecondition,
                  "the savepoint is of job {}, and {} holds job {}; restore it to that job's "
@@ -238,18 +263,46 @@ absl::Status RestoreSavepoint(const std::string& savepoint, const std::string& c
   }
   WEIR_RETURN_IF_ERROR(
       Annotate(VerifyFiles(saved, options.count_keys), "cannot use the savepoint"));
-  if (!current) return RestoreAsNewJob(saved, storage, options);
+  if (!current) return RestoreAsNewJob(saved, place, options);
   if (options.dry_run) {
     WarnOfRestore(*current, saved.progress);
     return absl::OkStatus();
   }
-  WEIR_ASSIGN_OR_RETURN(const auto lease, Lease::AcquireIfIdle(*storage.log, {}, options.lease));
+  WEIR_ASSIGN_OR_RETURN(const auto lease, Lease::AcquireIfIdle(*place.log, {}, options.lease));
   Checkpoint& target = lease->checkpoint();
   WarnOfRestore(target.inherited(), saved.progress);
   proto::LogHead head = SavedHead(saved.progress);
   ContinueFrom(target.inherited(), head);
-  WEIR_RETURN_IF_ERROR(CopyNeededFiles(saved, storage, target.epoch(), head));
+  WEIR_RETURN_IF_ERROR(CopyNeededFiles(saved, place.storage, target.epoch(), head));
   return target.Rewrite(head);
+}
+
+absl::Status CopyCheckpoint(const std::string& from, const std::string& to, absl::Duration lease,
+                            const CountKeys& count_keys) {
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint source, NamedCheckpoint::Open(from));
+  WEIR_ASSIGN_OR_RETURN(const NamedCheckpoint target, NamedCheckpoint::Open(to));
+  WEIR_RETURN_IF_ERROR(source.Read().status());
+  WEIR_ASSIGN_OR_RETURN(const std::optional<JobProgress> there, ReadIfAny(*target.log));
+  if (there) {
+    return Error(Code::kAlreadyExists, "{} holds job {}; copy to a place that is empty", to,
+                 there->job_id());
+  }
+  WEIR_RETURN_IF_ERROR(target.storage.root->Prepare());
+  WEIR_ASSIGN_OR_RETURN(const auto held, Lease::AcquireIfIdle(*source.log, {}, lease));
+  WEIR_ASSIGN_OR_RETURN(const PinnedCheckpoint pinned, PinCheckpoint(from));
+  WEIR_RETURN_IF_ERROR(VerifyFiles(pinned, count_keys));
+  // The files come first, and keep their names: the plan of an unfinished batch must not change.
+  for (const auto& [files, place] : {std::pair(pinned.state.get(), target.storage.state.get()),
+                                     std::pair(pinned.blocks.get(), target.storage.blocks.get())}) {
+    WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> names, files->List());
+    for (const std::string& name : names)
+      WEIR_RETURN_IF_ERROR(CopyStoredFile(*files, name, *place, name));
+  }
+  WEIR_RETURN_IF_ERROR(held->checkpoint().CheckStillInCharge());
+  WEIR_RETURN_IF_ERROR(target.log->Create(held->checkpoint().epoch(), pinned.progress.ToLogHead()));
+  LogWarning("both places now hold job {}; start it with --checkpoint={}, and never again from {}",
+             pinned.progress.job_id(), to, from);
+  return absl::OkStatus();
 }
 
 }  // namespace weir::driver

@@ -1,4 +1,5 @@
-// Savepoints: copies of a checkpoint that never change. docs/formats.md describes their files.
+// Copies of a checkpoint. A savepoint is one that never changes; docs/formats.md describes its
+// files.
 
 #ifndef WEIR_DRIVER_CHECKPOINT_SAVEPOINT_H_
 #define WEIR_DRIVER_CHECKPOINT_SAVEPOINT_H_
@@ -29,6 +30,11 @@ struct RestoreOptions {
 // damaged.
 absl::Status RestoreSavepoint(const std::string& savepoint, const std::string& checkpoint,
                               const RestoreOptions& options);
+
+// Copies all that a checkpoint holds to an empty place, where the same job can go on with no row
+// lost or repeated. Fails if a driver is running.
+absl::Status CopyCheckpoint(const std::string& from, const std::string& to, absl::Duration lease,
+                            const CountKeys& count_keys);
 
 }  // namespace weir::driver
 

@@ -164,6 +164,14 @@ void Monitor::OnBatchCompleted(BatchStatus batch, absl::Time now) {
   }
 }
 
+void Monitor::OnRest(absl::Time now) {
+  BatchReport nothing;
+  nothing.time = now;
+  const MutexLock lock(mutex_);
+  status_.last_progress = now;
+  AddToTimeline(nothing);
+}
+
 void Monitor::AddToTimeline(const BatchReport& report) {
   auto& points = status_.timeline;
   if (points.empty() || points.back().span >= absl::Seconds(1)) {

@@ -30,6 +30,8 @@ class Monitor {
   void Survey(const Coordinator& coordinator, const RateController& controller, absl::Time now);
   // Call after a Survey() that has seen the batch's commit.
   void OnBatchCompleted(BatchStatus batch, absl::Time now);
+  // A tick has passed with nothing to do.
+  void OnRest(absl::Time now);
 
  private:
   void OnMessage(const Coordinator& coordinator, ExecutorId id, const proto::ToDriver& message,

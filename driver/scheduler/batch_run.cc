@@ -30,6 +30,8 @@ proto::Task::Chore ChoreOf(BatchRun::Purpose purpose) {
       return proto::Task::SIGN_LANES;
     case BatchRun::Purpose::kCloseLanes:
       return proto::Task::CLOSE_LANES;
+    case BatchRun::Purpose::kIdleLanes:
+      return proto::Task::IDLE_LANES;
     default:
       return proto::Task::NONE;
   }

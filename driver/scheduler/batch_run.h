@@ -34,6 +34,7 @@ class BatchRun {
     kCheckLanes,
     kSignLanes,
     kCloseLanes,
+    kIdleLanes,  // In place of an empty batch.
   };
 
   // The flags of the same names.

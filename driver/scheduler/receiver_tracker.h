@@ -63,6 +63,7 @@ class ReceiverTracker {
 
   // An error once a receiver has failed too often.
   const absl::Status& status() const { return status_; }
+  bool has_receivers() const { return !receivers_.empty(); }
   bool receiving() const;
   bool has_waiting_blocks() const { return tracker_.waiting() > 0; }
   // Whether each of the job's own receivers has said that its source is used up.

@@ -166,7 +166,7 @@ bool StateKeeper::DependsOn(ExecutorId id) const {
 // After a restart, the first executor to join would otherwise have to hold all the state.
 bool StateKeeper::OnExecutorJoined(const Leaving& leaving) {
   const size_t all = topology_.states().size() * topology_.lanes();
-  if (locations_.loads.size() < all || !WantsToMove(leaving)) return false;
+  if (locations_.loads.size() < all || Balanced(leaving) == locations_.homes) return false;
   std::ranges::fill(locations_.homes, std::nullopt);
   return true;
 }
@@ -199,7 +199,7 @@ proto::ToExecutor::Release StateKeeper::ReleaseFor(ExecutorId id) const {
 }
 
 bool StateKeeper::WantsToMove(const Leaving& leaving) const {
-  return Balanced(leaving) != locations_.homes;
+  return options_.durable && Balanced(leaving) != locations_.homes;
 }
 
 int64_t StateKeeper::SlicesSinceSnapshot() const {
@@ -216,7 +216,8 @@ bool StateKeeper::SnapshotIsDue(const Leaving& leaving, absl::Time now) {
 }
 
 bool StateKeeper::HoldsBatches(const Leaving& leaving) const {
-  return snapshot_ && (SlicesSinceSnapshot() >= kSlicesToHold || WantsToMove(leaving));
+  return (snapshot_ || progress_.has_staged()) && has_batches_since_snapshot() &&
+         (SlicesSinceSnapshot() >= kSlicesToHold || WantsToMove(leaving));
 }
 
 void StateKeeper::Rebalance(const Leaving& leaving) {
@@ -233,14 +234,14 @@ void StateKeeper::Rebalance(const Leaving& leaving) {
 }
 
 std::map<ExecutorId, proto::SnapshotOrder> StateKeeper::StartSnapshot(absl::Time now) {
-  if (snapshot_) return {};
+  if (snapshot_ || progress_.has_staged()) return {};
   last_snapshot_ = now;
   proto::LogEntry::Snapshot& snapshot = *snapshot_.emplace().mutable_snapshot();
   snapshot.set_batch(applied_.value());
   std::map<ExecutorId, proto::SnapshotOrder> orders;
   for (StageId id = 0; id < topology_.stages().size(); ++id) {
     const std::optional<std::string>& name = topology_.stages()[id].state;
-    if (!name) continue;
+    if (!name || !progress_.states().contains(*name)) continue;
     proto::State& state = (*snapshot.mutable_states())[*name];
     state = progress_.states().at(*name);
     if (FirstBatchOf(*name) > applied_) continue;
@@ -258,7 +259,7 @@ std::map<ExecutorId, proto::SnapshotOrder> StateKeeper::StartSnapshot(absl::Time
       order.set_file(next.name());
       order.set_whole(!CanExtend(files, next));
       if (!order.whole()) state.mutable_files()->Add(files.begin(), files.end());
-      unwritten_[next.name()] = &(*state.add_files() = next);
+      unwritten_[next.name()] = {&state, &(*state.add_files() = next)};
     }
   }
   return orders;
@@ -267,7 +268,9 @@ std::map<ExecutorId, proto::SnapshotOrder> StateKeeper::StartSnapshot(absl::Time
 void StateKeeper::OnFileWritten(const proto::SnapshotResult& result) {
   const auto entry = unwritten_.extract(result.file());
   if (entry.empty()) return;
-  entry.mapped()->set_size(result.size());
+  const auto [state, file] = entry.mapped();
+  file->set_size(result.size());
+  if (result.has_staged()) state->add_staged(result.staged());
   if (result.error().empty()) return;
   status_.Update(Error(Code::kAborted,
                        "cannot save state: {}; mend that and start again, and the job resumes "
@@ -288,9 +291,11 @@ std::function<bool(const std::string&)> StateKeeper::FileFilter() const {
   for (const auto& [name, state] : progress_.states()) {
     for (const proto::StateFile& file : state.files()) needed.insert(file.name());
   }
-  return [epoch = epoch_, needed = std::move(needed)](const std::string& name) {
+  // It may be used once the next snapshot has begun.
+  return [newest = std::vector{epoch_.value(), files_named_},
+          needed = std::move(needed)](const std::string& name) {
     const std::vector<int64_t> numbers = NumbersInName(name, "state");
-    return numbers.size() != 2 || Epoch(numbers.front()) > epoch || needed.contains(name);
+    return numbers.size() != 2 || numbers > newest || needed.contains(name);
   };
 }
 

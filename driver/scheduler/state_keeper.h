@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -60,7 +61,8 @@ class StateKeeper {
   // These are for the time between batches.
   bool has_batches_since_snapshot() const { return !progress_.replays().empty(); }
   bool SnapshotIsDue(const Leaving& leaving, absl::Time now);
-  // Starts a snapshot, unless one is under way. There must be nothing to replay.
+  // Starts a snapshot, unless one is under way, or has yet to have its staged rows committed. There
+  // must be nothing to replay.
   std::map<ExecutorId, proto::SnapshotOrder> StartSnapshot(absl::Time now);
   // Whether the next batch has to wait for a snapshot.
   bool HoldsBatches(const Leaving& leaving) const;
@@ -98,7 +100,8 @@ class StateKeeper {
   std::optional<absl::Time> last_snapshot_;
   int64_t files_named_ = 0;
   std::optional<proto::LogEntry> snapshot_;
-  std::map<std::string, proto::StateFile*> unwritten_;  // They point into `snapshot_`.
+  // By the name of each lane's file. They point into `snapshot_`.
+  std::map<std::string, std::pair<proto::State*, proto::StateFile*>> unwritten_;
   absl::Status status_;
 };
 

@@ -1,5 +1,6 @@
 #include "executor/state/state_file.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,8 @@ using internal::ByteReader;
 constexpr std::string_view kMagic = "WEIRSTATE1\n";
 constexpr size_t kChunkBytes = 1 << 20;
 constexpr size_t kFrameBytes = 8;
+// In a bucket, each read is a round trip.
+constexpr size_t kReadBytes = 8 << 20;
 
 absl::Status Damaged(const std::string& path, uint64_t position) {
   return Error(Code::kDataLoss,
@@ -68,27 +71,36 @@ absl::Status ReadStateFile(Storage& storage, const std::string& name, uint64_t s
                            StateLane& lane, const std::function<absl::Status()>& check) {
   const std::string path = storage.Locate(name);
   uint64_t position = 0;
-  const auto read = [&](uint64_t bytes) -> absl::StatusOr<std::string> {
+  std::string buffer;
+  std::string_view ahead;  // The end of that, from `position` on.
+  // The result is valid until the next call.
+  const auto read = [&](uint64_t bytes) -> absl::StatusOr<std::string_view> {
     if (bytes > size - position) return Damaged(path, position);
-    absl::StatusOr<std::string> found = storage.Get(name, position, bytes);
-    if (absl::IsNotFound(found.status())) {
-      return Error(Code::kDataLoss,
-                   "{}; executors must share the --checkpoint folder with the driver",
-                   found.status());
+    if (bytes > ahead.size()) {
+      const uint64_t wanted = std::min(std::max<uint64_t>(bytes, kReadBytes), size - position);
+      absl::StatusOr<std::string> found = storage.Get(name, position, wanted);
+      if (absl::IsNotFound(found.status())) {
+        return Error(Code::kDataLoss,
+                     "{}; executors must share the --checkpoint folder with the driver",
+                     found.status());
+      }
+      WEIR_ASSIGN_OR_RETURN(buffer, std::move(found));
+      ahead = buffer;
     }
-    WEIR_ASSIGN_OR_RETURN(std::string part, std::move(found));
-    if (part.size() != bytes) return Damaged(path, position + part.size());
+    if (ahead.size() < bytes) return Damaged(path, position + ahead.size());
     position += bytes;
-    return part;
+    return std::exchange(ahead, ahead.substr(bytes)).substr(0, bytes);
   };
-  WEIR_ASSIGN_OR_RETURN(const std::string magic, read(kMagic.size()));
+  WEIR_ASSIGN_OR_RETURN(const std::string_view magic, read(kMagic.size()));
   if (magic != kMagic) return Damaged(path, 0);
   while (position < size) {
     const uint64_t start = position;
-    WEIR_ASSIGN_OR_RETURN(const std::string frame, read(kFrameBytes));
+    WEIR_ASSIGN_OR_RETURN(const std::string_view frame, read(kFrameBytes));
     ByteReader in(frame);
-    WEIR_ASSIGN_OR_RETURN(const std::string chunk, read(in.BigEndian<uint32_t>()));
-    if (chunk.empty() || Crc32c(chunk) != in.BigEndian<uint32_t>() || !RestoreChunk(chunk, lane)) {
+    const auto length = in.BigEndian<uint32_t>();
+    const auto checksum = in.BigEndian<uint32_t>();
+    WEIR_ASSIGN_OR_RETURN(const std::string_view chunk, read(length));
+    if (chunk.empty() || Crc32c(chunk) != checksum || !RestoreChunk(chunk, lane)) {
       return Damaged(path, start);
     }
     WEIR_RETURN_IF_ERROR(check());

@@ -15,6 +15,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "executor/state/cell.h"
 #include "weir/ids.h"
+#include "weir/internal/operator.h"
 #include "weir/internal/state_table.h"
 
 namespace weir::executor {
@@ -46,6 +47,9 @@ class StateLane final : public internal::StateTable {
 
   // Between batches: all cells, or what has changed since the last capture or Restore().
   Capture TakeCapture(bool whole);
+
+  // What the lane of a two-phase output has instead of cells.
+  internal::StagingLane& staging() { return staging_; }
 
   // About how much memory the cells take.
   int64_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
@@ -108,6 +112,7 @@ class StateLane final : public internal::StateTable {
   struct Limbo;
   std::shared_ptr<Limbo> limbo_;
   std::string scratch_;
+  internal::StagingLane staging_;
 };
 
 }  // namespace weir::executor

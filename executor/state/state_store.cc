@@ -3,14 +3,19 @@
 #include <algorithm>
 
 #include "common/hash.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "executor/state/state_file.h"
 
 namespace weir::executor {
 namespace {
 
-void Report(const Session& session, const std::string& file, const absl::StatusOr<uint64_t>& size) {
+constexpr size_t kMaxStagedBytes = 64 << 10;
+
+void Report(const Session& session, const std::string& file, const absl::StatusOr<uint64_t>& size,
+            const std::string* staged = nullptr) {
   proto::ToDriver message;
+  if (staged != nullptr) message.mutable_snapshot()->set_staged(*staged);
   message.mutable_snapshot()->set_file(file);
   message.mutable_snapshot()->set_size(size.value_or(0));
   message.mutable_snapshot()->set_error(ToText(size.status()));
@@ -23,12 +28,15 @@ void Report(const Session& session, const std::string& file, const absl::StatusO
 
 }  // namespace
 
-StateStore::StateStore(Storage* storage, int64_t state_mb)
-    : storage_(storage), state_mb_(state_mb), helper_([this] {
+StateStore::StateStore(Storage* storage, int64_t state_mb, absl::Duration outage_limit)
+    : storage_(storage), state_mb_(state_mb), outage_limit_(outage_limit), helper_([this] {
         while (const auto chore = chores_.Pop()) (*chore)();
       }) {}
 
-StateStore::~StateStore() { chores_.Close(); }
+StateStore::~StateStore() {
+  closing_.Set();
+  chores_.Close();
+}
 
 std::shared_ptr<StateLane> StateStore::Use(const Session& session, const proto::Task& task) {
   const MutexLock lock(mutex_);
@@ -77,11 +85,34 @@ void StateStore::TakeSnapshot(const std::shared_ptr<const Session>& session,
       Report(*session, order.file(), absl::InternalError("the executor does not have the lane"));
       continue;
     }
+    if (internal::StagingLane& lane = found->second->staging(); lane.writer != nullptr) {
+      chores_.Push([this, session, name = order.file(), output = lane.output.name,
+                    writer = std::shared_ptr(std::move(lane.writer))] {
+        const absl::StatusOr<std::string> staged = Stage(*writer);
+        if (staged.ok()) return Report(*session, name, uint64_t{0}, &*staged);
+        Report(*session, name, Error(Code::kAborted, "output '{}': {}", output, staged.status()));
+      });
+      continue;
+    }
     chores_.Push([this, session, name = order.file(),
                   capture = found->second->TakeCapture(order.whole())] {
       Report(*session, name,
              capture.cells.empty() ? uint64_t{0} : WriteStateFile(*storage_, name, capture.cells));
     });
+  }
+}
+
+absl::StatusOr<std::string> StateStore::Stage(Stager& writer) {
+  const absl::Time deadline = Now() + outage_limit_;
+  for (absl::Duration pause = absl::Milliseconds(100);;
+       pause = std::min(2 * pause, absl::Seconds(5))) {
+    absl::StatusOr<std::string> staged = CatchExceptions([&] { return writer.Stage(); });
+    if (staged.ok() && staged->size() > kMaxStagedBytes) {
+      return absl::OutOfRangeError("Stage() returned over 64 KiB; store that, and return its name");
+    }
+    if (!absl::IsUnavailable(staged.status()) || Now() >= deadline) return staged;
+    LogWarning("cannot stage an output's rows yet: {}", staged.status());
+    if (closing_.Wait(pause)) return staged;
   }
 }
 

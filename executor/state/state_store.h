@@ -27,7 +27,7 @@ namespace weir::executor {
 class StateStore {
  public:
   // `storage` must outlive it, and is null if the job has no checkpoint.
-  StateStore(Storage* storage, int64_t state_mb);
+  StateStore(Storage* storage, int64_t state_mb, absl::Duration outage_limit = {});
   StateStore(const StateStore&) = delete;
   StateStore& operator=(const StateStore&) = delete;
   ~StateStore();
@@ -51,8 +51,12 @@ class StateStore {
   void Keep(const proto::ToExecutor::Release& release);
 
  private:
+  absl::StatusOr<std::string> Stage(Stager& writer);
+
   Storage* const storage_;
   const int64_t state_mb_;
+  const absl::Duration outage_limit_;
+  Latch closing_;
   mutable Mutex mutex_;
   std::map<std::pair<StageId, uint32_t>, std::shared_ptr<StateLane>> lanes_ ABSL_GUARDED_BY(mutex_);
   // Writing a lane or freeing one takes long, and must not hold up the next launch.

@@ -11,7 +11,9 @@ OperatorChain::OperatorChain(const Task& task, internal::TaskServices& services,
   const std::vector<NodeId>& nodes = task.stage().nodes;
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     const Node& node = topology_.node(*id);
-    if (node.is<InputNode>() || (node.is_output() && task.spec.outputs_off())) continue;
+    // A replay brings a two-phase output's lanes up to date, as it does any state's.
+    const bool is_off = task.spec.outputs_off() && node.is_output() && !node.is<StateNode>();
+    if (node.is<InputNode>() || is_off) continue;
     operators_[*id] = node.make({services,
                                  *id,
                                  ChildrenOf(*id, 0),

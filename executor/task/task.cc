@@ -199,9 +199,11 @@ class TaskRun final : internal::TaskServices {
   std::span<std::string> Buckets(NodeId node) override { return outputs_.Buckets(node); }
   void Flush(NodeId node, size_t partition) override { outputs_.Flush(node, partition); }
   const Record* record() const override { return position_.record; }
+  const Batch& batch() const override { return scope_.batch; }
   const internal::BatchTimes& times() const override { return times_; }
   internal::EventClock& event_clock() override { return event_clock_; }
   internal::StateTable& state() override { return *task_.state; }
+  internal::StagingLane& staging() override { return task_.state->staging(); }
   std::shared_ptr<void>& SlotResource(NodeId node) override { return resources_[node]; }
 
   Task task_;

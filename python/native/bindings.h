@@ -10,6 +10,7 @@ namespace weir::python {
 void BindFormats(nanobind::module_& module);
 void BindGraph(nanobind::module_& module);
 void BindSinks(nanobind::module_& module);
+void BindTwoPhase(nanobind::module_& module);
 void BindEventTime(nanobind::module_& module);
 void BindState(nanobind::module_& module);
 void BindSql(nanobind::module_& module);

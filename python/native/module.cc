@@ -7,6 +7,7 @@ NB_MODULE(_native, module) {
   weir::python::BindFormats(module);
   weir::python::BindGraph(module);
   weir::python::BindSinks(module);
+  weir::python::BindTwoPhase(module);
   weir::python::BindEventTime(module);
   weir::python::BindState(module);
   weir::python::BindSql(module);

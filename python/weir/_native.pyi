@@ -117,6 +117,10 @@ def write_to_postgres(
 ) -> None: ...
 def write_to_console(stream: Stream, name: str, line: _Selection, /) -> None: ...
 
+# two_phase.cc
+
+def write_in_two_phases(stream: Stream, name: str, target: object, /) -> None: ...
+
 # event_time.cc
 
 def with_event_time(

@@ -2,6 +2,7 @@
 
 #include "driver/checkpoint/adopt.h"
 #include "driver/checkpoint/log_format.h"
+#include "driver/checkpoint/log_stores.h"
 #include "tests/sim/model_disk.h"
 #include "tests/support.h"
 #include "weir/weir.h"
@@ -77,7 +78,7 @@ TEST(LogFormat, RefusesNumbersThatWouldOverflow) {
 }
 
 TEST(Checkpoint, OpensTheStoredSampleOfFormatOne) {
-  const auto stored = ReadCheckpoint(*PosixFolder(WEIR_TEST_DIR "/samples/checkpoint-1"));
+  const auto stored = ReadLogFile(*PosixFolder(WEIR_TEST_DIR "/samples/checkpoint-1"));
   ASSERT_THAT(stored, IsOk());
   const JobProgress& state = stored->value();
   EXPECT_EQ(state.job_id().size(), 32);

@@ -25,6 +25,7 @@
 #include "weir/internal/operators.h"
 #include "weir/internal/ranking.h"
 #include "weir/internal/shuffle_operators.h"
+#include "weir/internal/staging.h"
 #include "weir/internal/traits.h"
 #include "weir/internal/window_operators.h"
 #include "weir/join_options.h"
@@ -411,7 +412,7 @@ class Stream {
   // letters, digits, '_' and '-', and unique among the job's outputs.
   void Write(std::string name, ConsoleSink /*sink*/) const { Console(std::move(name)); }
 
-  // The same for a Sink<Row>, where T is Row or converts to it.
+  // The same for a Sink<Row>, where T is Row or converts to it, or for a TwoPhaseSink<T>.
   template <typename SinkType>
   void Write(std::string name, std::shared_ptr<SinkType> sink) const {
     WriteTo(std::move(name), sink, sink.get());
@@ -550,6 +551,14 @@ class Stream {
 
   void Console(std::string name) const {
     AddEffect<internal::ConsoleOperator<T>>({.verb = "Console", .name = std::move(name)});
+  }
+
+  template <typename Row>
+  void WriteTo(std::string name, const std::shared_ptr<const void>& owner,
+               const TwoPhaseSink<Row>* sink) const {
+    static_assert(std::same_as<T, Row>,
+                  "This sink does not take these rows. Map them to the sink's row type first.");
+    internal::AddTwoPhaseOutput<Row>(*graph_, node_, std::move(name), {owner, sink});
   }
 
   template <typename Row>

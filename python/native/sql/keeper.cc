@@ -148,6 +148,7 @@ RowStream Keeper::Finish(const std::string& kind, KeeperLogic logic,
       std::move(node), std::move(logic), spec.clock, columns));
   // The graph would go by the rows' own times. Here each time column has a lag of its own.
   graph.nodes[id].lag.ms = spec.lag_ms;
+  graph.nodes[id].rests = spec.clock != Clock::kBatchTime && !spec.time_to_live_ms;
   return {&graph, id, std::move(columns)};
 }
 

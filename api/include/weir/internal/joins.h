@@ -38,6 +38,7 @@ struct JoinPlan {
   std::string limits{};  // As Node has them.
   std::optional<TimeUse> time_use{};
   bool needs_event_time = false;
+  bool has_time_to_live = false;
   ByteLogic<Match> logic;
 };
 

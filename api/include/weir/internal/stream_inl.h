@@ -68,7 +68,8 @@ Stream<T> Stream<T>::RunningReduceByKey(std::string name, Fn fn) const
                                                                              fn)
       .template FromState<T, internal::RunningReducer<K, V, Fn>>(
           {.kind = internal::StateNode{internal::StateType<K, V>("a value by key")},
-           .name = std::move(name)},
+           .name = std::move(name),
+           .rests = true},
           fn);
 }
 
@@ -216,7 +217,7 @@ auto Stream<T>::ReduceByEventTime(std::string name, Windows windows, Fn fn) cons
   constexpr const char* kVerb = "ReduceByEventTime";
   internal::RequireEventTime(kVerb, node());
   using Row = std::pair<K, Windowed<V>>;
-  internal::Node read{.name = std::move(name), .timed = true};
+  internal::Node read{.name = std::move(name), .timed = true, .rests = true};
   if constexpr (std::same_as<Windows, Sessions>) {
     const int64_t gap = internal::WholeMilliseconds("a session's gap", windows.gap);
     read.kind = internal::StateNode{
@@ -246,7 +247,8 @@ Stream<T> Stream<T>::DeduplicateByKey(std::string name, absl::Duration within) c
                internal::StateNode{internal::StateType<K, std::vector<int64_t>>("deduplication")},
            .name = std::move(name),
            .timed = true,
-           .time_use = internal::TimeUse()},
+           .time_use = internal::TimeUse(),
+           .rests = true},
           internal::WholeMilliseconds("DeduplicateByKey's bound", within));
 }
 

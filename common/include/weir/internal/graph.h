@@ -21,6 +21,7 @@
 #include "weir/kafka_options.h"
 #include "weir/receiver.h"
 #include "weir/sink.h"
+#include "weir/two_phase_sink.h"
 
 namespace weir::internal {
 
@@ -68,10 +69,14 @@ struct StateNode {
   // Begins the parts that stand for something made from every row since the state began, such as a
   // total. A state that exists can lose such a part, but cannot gain one.
   static constexpr std::string_view kFromStart = "from the start, ";
+  // The "operator" part of a two-phase output. Checkpoints hold these words.
+  static constexpr std::string_view kStagedRows = "the rows that an output has yet to commit";
 
   std::map<std::string, std::string> type;  // For each part of the state.
   // Whether to warn that a new field is null in what the state already has.
   bool warns_of_new_fields = false;
+  // If set, it is a two-phase output. Its lanes have writers, and no cells.
+  std::shared_ptr<const Committer> committer{};
 };
 
 // An at-least-once output.
@@ -118,6 +123,8 @@ struct Node {
   std::string limits{};
   // It has a fixed cost, which it pays once for all of a task's small partitions.
   bool gathers_partitions = false;
+  // For a state: a batch with no rows and the same watermark does nothing to it.
+  bool rests = false;
 
   RowType takes{};
   RowType emits{};                      // On port 0.
@@ -134,7 +141,10 @@ struct Node {
     return std::get<Kind>(kind);
   }
 
-  bool is_output() const { return is<EffectNode>() || is<SinkNode>(); }
+  const Committer* committer() const {
+    return is<StateNode>() ? as<StateNode>().committer.get() : nullptr;
+  }
+  bool is_output() const { return is<EffectNode>() || is<SinkNode>() || committer() != nullptr; }
   bool takes_dead_letters() const { return is<SinkNode>() && as<SinkNode>().takes_dead_letters; }
   bool reads_kafka() const { return is<InputNode>() && as<InputNode>().receiver == nullptr; }
   bool reads_shuffle() const { return is<ShuffleReadNode>() || is<StateNode>(); }

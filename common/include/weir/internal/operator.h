@@ -21,6 +21,7 @@
 #include "weir/record.h"
 #include "weir/sink.h"
 #include "weir/task_error.h"
+#include "weir/two_phase_sink.h"
 
 namespace weir::internal {
 
@@ -98,6 +99,13 @@ struct SourceRow {
 // The output of a stage's root on which the executor sends the dead letters of bad rows.
 inline constexpr size_t kBadRowsPort = 3;
 
+// What one lane of a two-phase output has been given since the last snapshot.
+struct StagingLane {
+  OutputInfo output;
+  std::unique_ptr<Stager> writer{};  // Null until it has rows.
+  BatchId last_batch{};              // The last that it took. A task may be tried again after that.
+};
+
 // What the executor offers to the operators of a task.
 class TaskServices {
  public:
@@ -154,11 +162,14 @@ class TaskServices {
   virtual absl::Status RejectRecord(std::string_view why) = 0;
   virtual bool skips_bad_records() const = 0;
 
+  virtual const Batch& batch() const = 0;
   virtual const BatchTimes& times() const = 0;
   virtual EventClock& event_clock() = 0;
 
   // This lane of the stage's state, if its root has a name.
   virtual StateTable& state() = 0;
+  // The same, if its root is a two-phase output.
+  virtual StagingLane& staging() = 0;
 
   // Begins the batch on a sink node's lane. Null if rows are to be dropped, because the lane
   // already holds this batch or the task has failed.
