@@ -1,4 +1,4 @@
-"""The examples of docs/sql.md: each is given the rows that the page shows, and must give its own."""
+"""The examples of docs/sql.md: each is given the rows that the page shows, and gives its own."""
 
 import csv
 import json
@@ -9,9 +9,9 @@ import sys
 from datetime import datetime
 
 import pytest
+from sql_jobs import current_rows, sql_job
 
 from harness import PYTHON_PACKAGE, ROOT
-from sql_jobs import current_rows, sql_job
 
 PAGE = (ROOT / "docs" / "sql.md").read_text()
 # Each with the text up to the next.
@@ -74,3 +74,12 @@ def test_explain_prints_what_the_page_shows(tmp_path):
         text=True,
     )
     assert printed == expected
+
+
+def test_the_readmes_job_runs():
+    (text,) = re.findall(r"```sql\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    with sql_job(text) as job:
+        job.add({"shop": "north", "cents": 250, "ts": value_of("12:00:05")})
+        job.run_batch()
+        job.stop()
+        assert job.take("revenue")["cents"].to_pylist() == [250]
