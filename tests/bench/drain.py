@@ -159,6 +159,13 @@ def run_native(bench: Bench, work: Work, engine: str) -> Run:
     return replace(run, answer=answer)
 
 
+def rounds_of(peer: Process) -> list[tuple[str, float, float]]:
+    """What it printed in each round, and that round's time and CPU time."""
+    output = peer.stem.with_suffix(".out").read_text()
+    parts = re.split(r"^# (\S+) (\S+)\n", output, flags=re.MULTILINE)
+    return list(zip(parts[::3], map(float, parts[1::3]), map(float, parts[2::3]), strict=False))
+
+
 def run_peer(bench: Bench, work: Work, engine: str) -> list[Run]:
     """Its rounds follow each other, so each warms the topic up for the next.
 
@@ -180,17 +187,11 @@ def run_peer(bench: Bench, work: Work, engine: str) -> list[Run]:
         if "OutOfMemoryError" in output + process.log():
             raise MemoryError(f"{engine} needs more than a heap of {work.heap}")
         process.wait()
-    parts = re.split(r"^# (\S+) (\S+)\n", output, flags=re.MULTILINE)
-    rounds = list(zip(parts[::3], parts[1::3], parts[2::3], copies, strict=False))
+    rounds = list(zip(rounds_of(process), copies, strict=False))
     assert len(rounds) > bench.runs, process.log()
     runs = [
-        Run(
-            float(seconds),
-            float(cpu),
-            peak,
-            answer_of(bench, work, engine, text.splitlines(), copy),
-        )
-        for text, seconds, cpu, copy in rounds[-bench.runs :]
+        Run(seconds, cpu, peak, answer_of(bench, work, engine, text.splitlines(), copy))
+        for (text, seconds, cpu), copy in rounds[-bench.runs :]
     ]
     for copy in copies if work.writes else []:
         bench.kafka.delete(copy)

@@ -3,7 +3,19 @@
 import argparse
 from pathlib import Path
 
-from bench import batches, chart, frozen, latency, noise, python, recovery, scale, throughput
+from bench import (
+    batches,
+    bucket,
+    chart,
+    frozen,
+    latency,
+    noise,
+    parquet,
+    python,
+    recovery,
+    scale,
+    throughput,
+)
 from bench.nexmark.queries import QUERIES
 from bench.nexmark.suite import nexmark
 from bench.rig import row, start_bench, table
@@ -18,6 +30,8 @@ BENCHMARKS = {
     "joins": throughput.joins,
     "python": python.python,
     "nexmark": nexmark,
+    "parquet": parquet.parquet,
+    "bucket": bucket.bucket,
     "memory": throughput.memory,
     "overhead": batches.overhead,
     "latency": latency.latency,

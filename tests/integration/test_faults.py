@@ -3,7 +3,7 @@ import signal
 import pytest
 from records import WAYS_IN
 
-from chaos import chaos
+from chaos import folder
 from harness.kafka import start_kafka
 from harness.outputs import Outputs
 
@@ -19,13 +19,13 @@ def kafka(tmp_path_factory):
 @pytest.mark.parametrize("mode", ["direct", "receiver"])
 @pytest.mark.parametrize("state", [False, True], ids=["stateless", "stateful"])
 def test_a_short_chaos_run(kafka, postgres, jobs, rng, mode, state):
-    chaos.run(kafka, postgres, jobs, rng, faults=12, records=100_000, mode=mode, state=state)
+    folder.run(kafka, postgres, jobs, rng, faults=12, records=100_000, mode=mode, state=state)
 
 
 @pytest.mark.release
 @pytest.mark.xdist_group("chaos")
 def test_a_short_chaos_run_of_sql(kafka, postgres, jobs, rng):
-    chaos.run(
+    folder.run(
         kafka, postgres, jobs, rng, faults=6, records=30_000, mode="direct", state=True, sql=True
     )
 

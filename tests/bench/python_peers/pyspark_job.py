@@ -1,6 +1,7 @@
-"""The job of actions.py on PySpark's Structured Streaming, whose Kafka sink is at-least-once.
+"""The jobs of actions.py and to_parquet.py on PySpark's Structured Streaming.
 
-It is all in the DataFrame API, so no record leaves the JVM.
+Its Kafka sink is at-least-once, and its file sink exactly-once. The jobs are all in the DataFrame
+API, so no record leaves the JVM.
 """
 
 import os
@@ -10,7 +11,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from pyspark.sql import SparkSession, functions  # type: ignore[import-not-found]
+from pyspark.sql import DataFrame, SparkSession, functions  # type: ignore[import-not-found]
+from pyspark.sql.streaming import DataStreamWriter  # type: ignore[import-not-found]
 
 from bench.python_peers.rounds import SETTINGS, run_rounds
 
@@ -50,6 +52,9 @@ PRODUCER = {
 }
 CLIENT = {"kafka.bootstrap.servers": SETTINGS["brokers"], "kafka.enable.metrics.push": "false"}
 EVENT = "user_id STRING, ad_id STRING, event_type STRING, event_time STRING"
+WHOLE_EVENT = f"{EVENT}, page_id STRING, ad_type STRING, ip_address STRING"
+# Weir's level. Spark's own is 3, which costs more.
+ZSTD = {"compression": "zstd", "parquet.compression.codec.zstd.level": 1}
 
 
 def cpu_seconds(jvm: Path) -> float:
@@ -63,25 +68,40 @@ def cpu_seconds(jvm: Path) -> float:
     return seconds
 
 
-def drain(spark: SparkSession, output_topic: str) -> tuple[float, float]:
-    """Is timed from when the query has started."""
-    source = spark.readStream.format("kafka").options(**CLIENT, **CONSUMER)
-    records = source.load(
-        subscribe=SETTINGS["topic"], startingOffsets="earliest", maxOffsetsPerTrigger=1_000_000
-    )
+def actions(records: DataFrame, topic: str) -> DataStreamWriter:
     event = functions.from_json(records.value.cast("string"), EVENT)
     # Without inline(), Spark copies from_json into the filter, and parses each record twice.
     events = records.select(functions.inline(functions.array(event)))
     minute = functions.expr("bigint(event_time) div 60000").alias("minute")
     action = functions.to_json(functions.struct("user_id", "ad_id", "event_type", minute))
-    query = (
+    return (
         events.where(events.event_type != "view")
         .select(events.ad_id.alias("key"), action.alias("value"))
         .writeStream.format("kafka")
-        .options(**CLIENT, **PRODUCER, topic=output_topic)
-        .trigger(availableNow=True)
-        .start(checkpointLocation=tempfile.mkdtemp(dir=SETTINGS["folder"]))
+        .options(**CLIENT, **PRODUCER, topic=topic)
     )
+
+
+def parquet(records: DataFrame, folder: str) -> DataStreamWriter:
+    event = functions.from_json(records.value.cast("string"), WHOLE_EVENT)
+    events = records.select(functions.inline(functions.array(event)))
+    return (
+        events.withColumn("event_time", events.event_time.cast("bigint"))
+        .coalesce(len(os.sched_getaffinity(0)))
+        .writeStream.format("parquet")
+        .options(**ZSTD, path=folder)
+    )
+
+
+def drain(spark: SparkSession, output: str) -> tuple[float, float]:
+    """Is timed from when the query has started."""
+    source = spark.readStream.format("kafka").options(**CLIENT, **CONSUMER)
+    records = source.load(
+        subscribe=SETTINGS["topic"], startingOffsets="earliest", maxOffsetsPerTrigger=1_000_000
+    )
+    writer = {"actions": actions, "parquet": parquet}[SETTINGS["work"]](records, output)
+    checkpoint = tempfile.mkdtemp(dir=SETTINGS["folder"])
+    query = writer.trigger(availableNow=True).start(checkpointLocation=checkpoint)
     jvm = Path(f"/proc/{spark._jvm.ProcessHandle.current().pid()}")
     began, cpu_before = time.monotonic(), cpu_seconds(jvm)
     query.awaitTermination()

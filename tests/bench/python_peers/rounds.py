@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 
 # "brokers", "folder", "topic", "runs", and the start of each round's "output_topic". For PySpark,
-# also the JVM's "heap", "class_path" and "java_options".
+# also the "work", and the JVM's "heap", "class_path" and "java_options". The work "parquet" takes
+# the output's name for that of a folder.
 SETTINGS = json.loads(sys.argv[1])
 MOST_WARM_UP_ROUNDS = 8
 
