@@ -8,6 +8,7 @@ from weir.program import main
 from weir.sinks import ConsoleSink, FileSink, KafkaSink, PostgresSink, Sink
 from weir.state import KeyContext, Timer
 from weir.stream import Partition, Stream, TimedStream
+from weir.tables import DeltaSink, IcebergSink, ParquetSink
 
 __all__ = [
     "Avro",
@@ -15,14 +16,17 @@ __all__ = [
     "ConsoleSink",
     "Counter",
     "Debezium",
+    "DeltaSink",
     "FileSink",
     "Flag",
     "Format",
+    "IcebergSink",
     "Job",
     "Json",
     "KafkaSink",
     "KeyContext",
     "OutageError",
+    "ParquetSink",
     "Partition",
     "PostgresSink",
     "Protobuf",

@@ -178,6 +178,8 @@ def read_table(script: Script, database: Database, statement: Sequence[Token]) -
     tokens.expect("WITH")
     for item in tokens.items(_SETTING):
         setting = item.next()
+        if item.is_at("."):  # As in catalog.s3.access-key-id.
+            setting.text += "".join(it.text for it in item.until("="))
         item.expect("=")
         table.settings.add(setting, item.next().text)
         item.end()

@@ -20,6 +20,7 @@ from weir._sql.plan import Want
 from weir._sql.relation import Context, Field, Relation
 from weir._sql.script import expression
 from weir._sql.sources import engine_name
+from weir._sql.table_outputs import table_sink
 from weir._sql.topics import duration, key_columns
 from weir._sql.types import arrow_of, can_be_cast
 from weir.formats import Json, Text
@@ -104,7 +105,7 @@ def _check_key(rows: Relation, table: Table, values: dict[str, Column], where: e
         return
     names = {column: name for name, column in values.items()}
     wanted = [names.get(column, column.label) for column in updates.key]
-    if table.settings.connector == "files":
+    if table.settings.connector in ("files", "delta", "iceberg"):
         remedy = "use a window, or write to Kafka or PostgreSQL with a PRIMARY KEY"
     elif not wanted:
         remedy = (
@@ -144,7 +145,8 @@ class Output:
             fields.append(pa.field(self._deletes, pa.bool_()))
         self._schema = pa.schema(fields)
         self._want = Want(frozenset(self._columns))
-        self._sink, self._title = getattr(self, f"_{table.settings.connector}")(rows.context)
+        made: Any = table_sink(table) or getattr(self, f"_{table.settings.connector}")(rows.context)
+        self._sink, self._title = made
         rows.node.survey(self._want)
 
     def add(self) -> None:
@@ -205,7 +207,7 @@ class Output:
             table.column(name, settings.where("partition_by"))
             for name in settings.names("partition_by")
         ]
-        is_text = settings.choice("format", ("json", "text"), "json") == "text"
+        is_text = settings.choice("format", ("json", "text", "parquet"), "json") == "text"
         line = settings.format(
             self._schema_of([it for it in _written(table) if not is_text or it not in folders])
         )

@@ -28,6 +28,8 @@ _KNOWN = {
     ),
     "postgres": ("table", "connection"),
     "files": ("path", "format", "partition_by", "compression", "roll_bytes", "roll_age"),
+    "delta": ("path", "partition_by"),
+    "iceberg": ("table", "partition_by", "catalog.*"),
     "console": (),
 }
 _PLAIN_FORMATS = ("json", "avro", "protobuf", "text", "bytes")
@@ -58,7 +60,7 @@ class Settings:
             "postgresql", "postgres"
         )
         for name, (token, _) in self._given.items():
-            if name not in ("connector", *_KNOWN[connector]):
+            if re.sub(r"\..+", ".*", name) not in ("connector", *_KNOWN[connector]):
                 raise SqlError(
                     token, f"for {connector}, " + no_such("setting", name, _KNOWN[connector])
                 )
@@ -84,6 +86,11 @@ class Settings:
             return found
 
         return _VARIABLE.sub(fill, value)
+
+    def group(self, prefix: str) -> dict[str, str]:
+        """The settings whose names start with `prefix`, by the rest of their names as written."""
+        names = [name for name in self._given if name.startswith(prefix)]
+        return {self.where(name).text[len(prefix) :]: self.get(name) for name in names}
 
     def names(self, name: str) -> list[str]:
         return [it.strip() for it in self.get(name).split(",") if it.strip()]
