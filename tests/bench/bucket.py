@@ -17,6 +17,7 @@ DELAY_MS = 30
 INTERVAL_MS = 200
 RATE, KEYS = 50_000, 100_000
 SNAPSHOT_SECONDS = 10  # The default.
+SNAPSHOTS_OF_RUN = 2
 IDLE_SECONDS = 10
 PARTS = ("log", "state", "lease")
 
@@ -86,7 +87,7 @@ def backlog(bench: Bench, store: Store) -> None:
 
 
 def steady(bench: Bench, store: Store) -> None:
-    topic = bench.kafka.topic(PARTITIONS)
+    topic, seconds = bench.kafka.topic(PARTITIONS), SNAPSHOTS_OF_RUN * SNAPSHOT_SECONDS * bench.runs
     with bench.jobs("weir-wordcount") as jobs:
         flags = ["--running", f"--topics={topic}", f"--batch_interval={INTERVAL_MS}ms"]
         job = start_weir(jobs, *flags, store.checkpoint(jobs))
@@ -95,7 +96,7 @@ def steady(bench: Bench, store: Store) -> None:
         job.await_records(2 * KEYS)
         first = len(job.batches())
         store.requests.clear()
-        time.sleep(2 * SNAPSHOT_SECONDS * bench.runs)
+        time.sleep(seconds)
         busy, batches = Counter(store.requests), job.batches()[first:]
         feeder.kill()
         job.await_records(sum(bench.kafka.offsets(topic).values()))
@@ -104,7 +105,7 @@ def steady(bench: Bench, store: Store) -> None:
         time.sleep(IDLE_SECONDS)
         idle = Counter(store.requests)
         job.stop()
-    report_ticks(bench, batches, 2 * SNAPSHOT_SECONDS * bench.runs)
+    report_ticks(bench, batches, seconds)
     report_requests(bench, busy, len(batches), idle)
 
 
@@ -127,7 +128,8 @@ def report_requests(
     for method, part in sorted(busy | idle, key=lambda it: (PARTS.index(it[1]), it[0])):
         each, minute = busy[method, part] / batches, idle[method, part] * 60 / IDLE_SECONDS
         row(method, f"the {part}", number(each), number(minute))
-    # The count begins and ends in the midst of a batch.
-    bench.at_most("PUTs to the log for each batch", (busy["PUT", "log"] - 1) / batches, 1)
+    # A snapshot has an entry of its own, and the count may end in the midst of a batch.
+    puts = busy["PUT", "log"] - SNAPSHOTS_OF_RUN * bench.runs - 1
+    bench.at_most("PUTs to the log for each batch, apart from snapshots", puts / batches, 1)
     others = sum(count for (_, part), count in idle.items() if part != "lease")
     bench.at_most("An idle job's requests, other than for its lease", others, 0)
