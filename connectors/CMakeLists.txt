@@ -15,42 +15,40 @@ weir_library(weir
 target_link_libraries(weir PUBLIC weir_api PRIVATE weir_kafka)
 add_library(weir::weir ALIAS weir)
 
-if(weir_curl_FOUND)
-  weir_library(weir_formats
-    formats/avro/avro.cc
-    formats/avro/decode.cc
-    formats/avro/defaults.cc
-    formats/avro/encode.cc
-    formats/avro/mapping.cc
-    formats/avro/plan.cc
-    formats/avro/schema.cc
-    formats/debezium.cc
-    formats/json.cc
-    formats/json_connect.cc
-    formats/json_decoder.cc
-    formats/json_encoder.cc
-    formats/json_misfit.cc
-    formats/json_numbers.cc
-    formats/protobuf/descriptors.cc
-    formats/protobuf/files.cc
-    formats/protobuf/infer.cc
-    formats/protobuf/layout.cc
-    formats/protobuf/plan.cc
-    formats/protobuf/protobuf.cc
-    formats/protobuf/reader.cc
-    formats/protobuf/schema.cc
-    formats/protobuf/schema_text.cc
-    formats/protobuf/values.cc
-    formats/protobuf/writer.cc
-    formats/raw.cc
-    formats/registry.cc
-    formats/schema_registry.cc
-    formats/struct_columns.cc
-    formats/structs.cc)
-  target_link_libraries(weir_formats
-    PUBLIC weir_api PRIVATE weir_columns weir_common PkgConfig::weir_curl)
-  add_library(weir::formats ALIAS weir_formats)
-endif()
+weir_library(weir_formats
+  formats/avro/avro.cc
+  formats/avro/decode.cc
+  formats/avro/defaults.cc
+  formats/avro/encode.cc
+  formats/avro/mapping.cc
+  formats/avro/plan.cc
+  formats/avro/schema.cc
+  formats/debezium.cc
+  formats/json.cc
+  formats/json_connect.cc
+  formats/json_decoder.cc
+  formats/json_encoder.cc
+  formats/json_misfit.cc
+  formats/json_numbers.cc
+  formats/protobuf/descriptors.cc
+  formats/protobuf/files.cc
+  formats/protobuf/infer.cc
+  formats/protobuf/layout.cc
+  formats/protobuf/plan.cc
+  formats/protobuf/protobuf.cc
+  formats/protobuf/reader.cc
+  formats/protobuf/schema.cc
+  formats/protobuf/schema_text.cc
+  formats/protobuf/values.cc
+  formats/protobuf/writer.cc
+  formats/raw.cc
+  formats/registry.cc
+  formats/schema_registry.cc
+  formats/struct_columns.cc
+  formats/structs.cc)
+target_link_libraries(weir_formats
+  PUBLIC weir_api PRIVATE weir_columns weir_common PkgConfig::weir_curl)
+add_library(weir::formats ALIAS weir_formats)
 
 weir_library(weir_postgres
   postgres/postgres_connection.cc

@@ -142,6 +142,11 @@ add_executable(weir-test-job
   integration/sink_scenarios.cc integration/state_scenarios.cc integration/test_job.cc)
 target_link_libraries(weir-test-job PRIVATE weir::postgres absl::strings)
 
+add_executable(weir-bucket-tool integration/bucket_tool.cc)
+target_link_libraries(weir-bucket-tool PRIVATE weir_common)
+target_include_directories(weir-bucket-tool PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(weir-bucket-tool PRIVATE -O0)
+
 add_executable(weir-bare-loop bench/bare_loop.cc)
 target_link_libraries(weir-bare-loop PRIVATE weir_api weir_kafka absl::flat_hash_map absl::flags_parse)
 target_include_directories(weir-bare-loop PRIVATE ${PROJECT_SOURCE_DIR})

@@ -3,14 +3,12 @@
 #ifndef WEIR_CONNECTORS_FORMATS_REGISTRY_HTTP_H_
 #define WEIR_CONNECTORS_FORMATS_REGISTRY_HTTP_H_
 
-#include <curl/curl.h>
-
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <string>
 #include <utility>
 
+#include "common/curl.h"
 #include "common/status.h"
 #include "connectors/formats/registry.h"
 
@@ -20,36 +18,16 @@ inline constexpr long kConnectSeconds = 5;
 inline constexpr long kRequestSeconds = 15;
 inline constexpr size_t kMaxAnswerBytes = 8 << 20;
 
-struct CurlFree {
-  void operator()(CURL* handle) const { curl_easy_cleanup(handle); }
-  void operator()(CURLU* url) const { curl_url_cleanup(url); }
-  void operator()(curl_slist* list) const { curl_slist_free_all(list); }
-  void operator()(char* text) const { curl_free(text); }
-};
-template <typename T>
-using Curl = std::unique_ptr<T, CurlFree>;
-
-inline std::string PercentEncoded(const std::string& text) {
-  const Curl<char> encoded(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())));
-  return encoded ? encoded.get() : "";
-}
-
 // Checks the options, and moves a login out of the URL, which is then fit to be shown.
 inline absl::Status Normalize(RegistryOptions& options) {
   const Curl<CURLU> url(curl_url());
-  const auto part = [&](CURLUPart which, unsigned flags = 0) {
-    char* text = nullptr;
-    curl_url_get(url.get(), which, &text, flags);
-    const Curl<char> owned(text);
-    return std::string(owned ? text : "");
-  };
   const bool parsed = curl_url_set(url.get(), CURLUPART_URL, options.url.c_str(), 0) == CURLUE_OK;
-  const std::string scheme = part(CURLUPART_SCHEME);
-  const std::string user = part(CURLUPART_USER, CURLU_URLDECODE);
-  const std::string password = part(CURLUPART_PASSWORD, CURLU_URLDECODE);
+  const std::string scheme = UrlPart(url, CURLUPART_SCHEME);
+  const std::string user = UrlPart(url, CURLUPART_USER, CURLU_URLDECODE);
+  const std::string password = UrlPart(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
   curl_url_set(url.get(), CURLUPART_USER, nullptr, 0);
   curl_url_set(url.get(), CURLUPART_PASSWORD, nullptr, 0);
-  options.url = part(CURLUPART_URL);
+  options.url = UrlPart(url, CURLUPART_URL);
   // An @ that is left over may follow a password with a slash in it.
   if (!parsed || (scheme != "http" && scheme != "https") ||
       options.url.find_first_of("@?#") != std::string::npos) {
