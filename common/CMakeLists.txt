@@ -14,6 +14,7 @@ weir_library(weir_common
   rpc/grpc_transport.cc
   status.cc
   stop_signal.cc
+  storage/checkpoint_storage.cc
   storage/folder.cc
   storage/s3/bucket.cc
   storage/s3/client.cc

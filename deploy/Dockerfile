@@ -22,7 +22,7 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates python3-dev python3-venv
 COPY . /weir
 RUN python3 -m venv /opt/venv \
- && /opt/venv/bin/pip install --no-cache-dir '/weir[sql]' \
+ && /opt/venv/bin/pip install --no-cache-dir '/weir[sql,delta,iceberg]' \
  && /weir/scripts/lib/linked-packages /opt/venv/lib/python3*/site-packages/weir/_native*.so >/libraries.txt
 COPY --from=job . /job
 WORKDIR /job

@@ -189,6 +189,13 @@ class Driver final : LoopHost {
     for (const Node& node : job_.graph.nodes) {
       if (!node.is<SinkNode>() && node.committer() == nullptr) continue;
       const OutputInfo output = job_.Output(job_id_, node.name);
+      if (node.committer() != nullptr && checkpoint_ == nullptr) {
+        LogWarning(
+            "a crash would lose the rows that output '{}' has not committed yet, even with "
+            "--group; "
+            "--checkpoint prevents that",
+            node.name);
+      }
       const absl::StatusOr<std::string> text = CatchExceptions([&] {
         if (node.is<SinkNode>()) return node.as<SinkNode>().describe(output);
         return DescribeTwoPhase(*node.committer(), output,

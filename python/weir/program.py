@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import io
 import os
 import signal
@@ -64,11 +65,13 @@ def _code_files(script: Path) -> list[str]:
     homes = (sys.prefix, sys.base_prefix, site.getusersitepackages())
     installed = tuple(os.path.join(home, "") for home in homes if home.startswith(folder))
     files = [str(script)]
-    for name, module in sorted(sys.modules.items()):
+    package = os.path.join(os.path.dirname(__file__), "")
+    for _, module in sorted(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str):
             continue
-        is_own = file.startswith(folder) and not file.startswith(installed)
-        if is_own or name.partition(".")[0] == "weir":
+        if file.startswith(folder) and not file.startswith((*installed, package)):
             files.append(file)
-    return files
+    # Some of these are imported only once the job has been built.
+    weirs = sorted(glob.glob("**/*.py", root_dir=package, recursive=True))
+    return [*files, _native.__file__, *(package + name for name in weirs)]

@@ -112,6 +112,11 @@ def test_kubernetes_accepts_the_chart(tools, dry_run):
     for values, count in [(LEAST, 6), (MOST, 5), (LEAST | {"checkpoint": {"enabled": False}}, 5)]:
         manifests = render(tools, values)
         assert [dry_run(manifest) for manifest in manifests] == ["accepted"] * count
+    manifests = render(tools, LEAST | {"checkpoint": {"url": "s3://b/p"}, "serviceAccount": "job"})
+    assert [dry_run(manifest) for manifest in manifests] == ["accepted"] * 5
+    text = json.dumps(manifests)
+    assert "--checkpoint=s3://b/p" in text and "Claim" not in text
+    assert text.count('"serviceAccountName": "job"') == 2
     manifests[-1]["spec"]["replica"] = 1
     assert "unknown field" in dry_run(manifests[-1])
     with pytest.raises(AssertionError, match="needs checkpoint"):

@@ -30,9 +30,10 @@ executor:
   # Executors prefer nodes with pods that have these labels, in any namespace.
   brokerLabels: {}
 
-# Every pod mounts this, so the volume has to be ReadWriteMany.
 checkpoint:
   enabled: true
+  # s3://BUCKET/PREFIX. If empty, every pod mounts a volume instead, which has to be ReadWriteMany.
+  url: ""
   # If empty, the chart makes a claim, which helm uninstall leaves in place.
   existingClaim: ""
   storageClass: ""
@@ -49,7 +50,10 @@ secrets:
 # The DNS name in that certificate.
 tlsName: weir
 
-# For every pod. Use these for PGPASSFILE, for a SQL job's variables, or for the file sinks' folder.
+# An existing ServiceAccount for the pods, such as one with an IAM role for the checkpoint's bucket.
+serviceAccount: ""
+
+# For every pod. Use these for AWS_REGION, PGPASSFILE, a SQL job's variables, or the file sinks' folder.
 env: []
 volumes: []
 volumeMounts: []

@@ -14,8 +14,12 @@ app.kubernetes.io/component: {{ last . }}
 {{- define "weir.pod" -}}
 {{- $values := (first .).Values }}
 {{- $name := include "weir.name" (first .) }}
+{{- $mounts := and $values.checkpoint.enabled (not $values.checkpoint.url) }}
 {{- $role := last . -}}
 automountServiceAccountToken: false
+{{- with $values.serviceAccount }}
+serviceAccountName: {{ quote . }}
+{{- end }}
 # Otherwise a Service whose name begins with "weir" would set WEIR_ variables.
 enableServiceLinks: false
 terminationGracePeriodSeconds: {{ add $values.stopTimeoutSeconds 10 }}
@@ -37,7 +41,7 @@ volumes:
     secret: {secretName: {{ $given | default (print $name "-token") | quote }}, defaultMode: 288}
   {{- end }}
   {{- end }}
-  {{- if $values.checkpoint.enabled }}
+  {{- if $mounts }}
   - name: checkpoint
     persistentVolumeClaim:
       claimName: {{ $values.checkpoint.existingClaim | default (print $name "-checkpoint") | quote }}
@@ -69,7 +73,7 @@ containers:
       - {name: {{ $secret }}, mountPath: /secrets/{{ $secret }}, readOnly: true}
       {{- end }}
       {{- end }}
-      {{- if $values.checkpoint.enabled }}
+      {{- if $mounts }}
       - {name: checkpoint, mountPath: /checkpoint}
       {{- end }}
       {{- range $values.volumeMounts }}

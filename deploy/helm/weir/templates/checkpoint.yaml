@@ -1,4 +1,4 @@
-{{- if and .Values.checkpoint.enabled (not .Values.checkpoint.existingClaim) }}
+{{- if and .Values.checkpoint.enabled (not .Values.checkpoint.url) (not .Values.checkpoint.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

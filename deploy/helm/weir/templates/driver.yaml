@@ -3,6 +3,9 @@
 {{- if and .Values.driver.standby (not .Values.checkpoint.enabled) }}
 {{- fail "driver.standby needs checkpoint.enabled, or both drivers would run the job" }}
 {{- end }}
+{{- if and .Values.checkpoint.url (not (and .Values.checkpoint.enabled (hasPrefix "s3://" .Values.checkpoint.url))) }}
+{{- fail "checkpoint.url must be s3://BUCKET/PREFIX, and needs checkpoint.enabled" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -43,7 +46,7 @@ spec:
                   matchLabels: {{- include "weir.labels" $self | nindent 20 }}
       {{- include "weir.pod" $self | nindent 6 }}
             {{- if .Values.checkpoint.enabled }}
-            - --checkpoint=/checkpoint
+            - {{ include "weir.flag" (list "checkpoint" (.Values.checkpoint.url | default "/checkpoint")) }}
             {{- end }}
             {{- with .Values.executor.replicas }}
             # Or the first to join would have to load all the state.
