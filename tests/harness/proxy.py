@@ -23,8 +23,9 @@ class Exchange:
     response: bytes  # From after the correlation id.
 
 
-class _Listener(socketserver.ThreadingTCPServer):
+class Listener(socketserver.ThreadingTCPServer):
     daemon_threads = allow_reuse_address = True
+    request_queue_size = 256
 
     def __init__(self, address: tuple[str, int], serve: Callable[[socket.socket], None]) -> None:
         super().__init__(address, socketserver.BaseRequestHandler)
@@ -50,12 +51,12 @@ class Proxy:
         self.rewrite: Callable[[Exchange], object] = lambda _: None
         self.exchanges: list[Exchange] = []
         self.closed = threading.Event()
-        self._listeners: list[_Listener] = []
+        self._listeners: list[Listener] = []
         for broker, (host, _) in enumerate(self._brokers, start=1):
             self.listen(host, broker)
 
     def listen(self, host: str, broker: int) -> None:
-        self._listeners.append(_Listener((host, self.port), lambda c: self._serve(c, broker)))
+        self._listeners.append(Listener((host, self.port), lambda c: self._serve(c, broker)))
 
     def close(self) -> None:
         self.closed.set()

@@ -2,7 +2,6 @@
 
 import re
 import socket
-import socketserver
 import ssl
 import threading
 import time
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from io import BufferedIOBase
 
 from harness.minio import aws_environment, sign
+from harness.proxy import Listener
 
 
 @dataclass
@@ -144,7 +144,7 @@ class S3Proxy:
     def __post_init__(self) -> None:
         self._rules: list[_Rule] = []
         self._lock = threading.Lock()
-        self._server = _Server(self._serve)
+        self._server = Listener(("127.0.0.1", 0), self._serve)
         self.url = f"http{'s' if self.tls else ''}://127.0.0.1:{self._server.server_address[1]}"
         self.environment = aws_environment(self.url)
 
@@ -224,21 +224,6 @@ class S3Proxy:
                 client.sendall(reply.encode())
                 if reply.headers.get("connection") == "close":
                     return
-
-
-class _Server(socketserver.ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 256
-
-    def __init__(self, serve: Callable[[socket.socket], None]) -> None:
-        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
-        self._serve = serve
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def finish_request(self, client: object, _: object) -> None:
-        assert isinstance(client, socket.socket)
-        with suppress(OSError):
-            self._serve(client)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -903,3 +904,14 @@ def test_the_manuals_sql_runs():
         sale = ("York", 5, datetime(2026, 12, 27, 9))
         assert rows_of(job, "lake") == rows_of(job, "history") == [sale]
         assert rows_of(job, "by_day") == [(*sale, date(2026, 12, 27))]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "delta"])
+def test_a_commit_that_the_first_release_has_left_open(lake, kind):
+    """The sample has the ids 1 and 2 as batch 3, and has staged 3 and 4 for batch 7."""
+    shutil.copytree(ROOT / "tests/samples/tables-1" / kind, lake.path(kind))
+    target = started(lake, kind, partition_by=["shop"])
+    assert target.committed_batch(*OUTPUT) == 3 and ids_in(lake, kind) == [1, 2]
+    receipt = (ROOT / f"tests/samples/tables-1/{kind}.staged").read_bytes()
+    target.commit(*OUTPUT, 7, [receipt])
+    assert ids_in(lake, kind) == [1, 2, 3, 4] and not lake.staged(kind)
