@@ -151,6 +151,8 @@ void Coordinator::OnInputs(InputView view, absl::Time now, const TopicCensus& ce
   receiver_tracker_.Allocate(planner_.is_loading(), plan);
   if (!options_.rests || !ChangesNothing(plan)) return Plan(std::move(plan));
   commands_.emplace_back(command::Rest());
+  keeper_.OnRest();
+  receiver_tracker_.OnChange();  // Their orders follow the view, and no entry will renew them.
   phase_ = HasLanes(topology_) ? Phase::kRunning : Phase::kIdle;
   // A file sink publishes its files as they come of age.
   if (HasLanes(topology_)) StartChore(BatchRun::Purpose::kIdleLanes);

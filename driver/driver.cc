@@ -58,7 +58,7 @@ class Patience {
   explicit Patience(Latch& stop) : stop_(stop) {}
 
   void OnLeading() { leads_ = true; }
-  // What is left to do is not worth a long wait.
+  // The next step is not worth a long wait.
   void OnEnding() { deadline_ms_ = absl::ToUnixMillis(Now() + absl::Seconds(3)); }
   bool is_spent() const {
     return (!leads_ && stop_.is_set()) || absl::ToUnixMillis(Now()) > deadline_ms_;
@@ -98,6 +98,7 @@ class Driver final : LoopHost {
     ShowStatusLine("");
     // A driver that has been replaced may first hear of it from its sinks, in misleading words.
     if (!status.ok() && checkpoint_ != nullptr) {
+      patience.OnEnding();
       const absl::Status charge = checkpoint_->CheckStillInCharge();
       if (absl::IsAborted(charge)) status = charge;
     }
@@ -105,6 +106,7 @@ class Driver final : LoopHost {
     status.Update(inputs_.Flush(status.ok() ? absl::InfiniteDuration() : absl::Seconds(3)));
     sessions_.Close();  // Before the lease goes, since a successor may want the same port.
     totals_.Log();
+    patience.OnEnding();  // The lease is yet to be released.
     return status;
   }
 

@@ -43,6 +43,9 @@ class Storage {
   // Succeeds if there is no such file. After a crash, the file may be back.
   virtual absl::Status Delete(const std::string& name) = 0;
 
+  // The same for each, in any order.
+  virtual absl::Status DeleteAll(const std::vector<std::string>& names);
+
   std::string Locate(const std::string& name) const;
 };
 

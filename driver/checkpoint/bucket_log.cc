@@ -193,10 +193,12 @@ class BucketStore final : public LogStore {
   }
 
   absl::Status Create(Epoch epoch, const proto::LogHead& head) override {
-    WEIR_RETURN_IF_ERROR(PutPart(parts_, {epoch, 0}, {PartKind::kHead, EncodeLog(head)}));
-    if (epoch == Epoch()) return absl::OkStatus();
-    WEIR_RETURN_IF_ERROR(PutIfAbsent(root_, NameOf(kReleasedPrefix, epoch), ""));
-    return PutIfAbsent(root_, NameOf(kLeasePrefix, epoch), "");
+    // A copy that is cut short then has no log, and is refused.
+    if (epoch != Epoch()) {
+      WEIR_RETURN_IF_ERROR(PutIfAbsent(root_, NameOf(kLeasePrefix, epoch), ""));
+      WEIR_RETURN_IF_ERROR(PutIfAbsent(root_, NameOf(kReleasedPrefix, epoch), ""));
+    }
+    return PutPart(parts_, {epoch, 0}, {PartKind::kHead, EncodeLog(head)});
   }
 
   absl::StatusOr<std::unique_ptr<Checkpoint>> Claim(Epoch latest,

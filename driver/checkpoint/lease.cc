@@ -1,7 +1,5 @@
 #include "driver/checkpoint/lease.h"
 
-#include <algorithm>
-
 #include "common/status.h"
 
 namespace weir::driver {
@@ -44,11 +42,16 @@ absl::StatusOr<std::unique_ptr<Checkpoint>> Standby::TryToTakeOver(absl::Time no
   WEIR_ASSIGN_OR_RETURN(const LogStore::Holder holder, store_.Observe());
   saw_it_run_ = last_seen_ && last_seen_ != holder;
   // `now` is from before the reads, which may have been slow, so a new beat is dated at the next
-  // try. And an outage that held the last look up has kept the leader from beating too.
+  // try. An outage that held the last look up has kept the leader from beating too, so the wait
+  // starts anew. It does so only once, or a store that is always slow would make it endless.
   const bool changed = std::exchange(last_seen_, holder) != holder;
   const bool was_cut_off = now - std::exchange(last_try_, now) > period_ / 2;
-  if (was_cut_off || changed) unchanged_since_ = absl::InfiniteFuture();
-  if (!changed) unchanged_since_ = std::min(unchanged_since_, now);
+  if (changed) {
+    unchanged_since_ = absl::InfiniteFuture();
+    has_waited_anew_ = false;
+  } else if (unchanged_since_ > now || (was_cut_off && !std::exchange(has_waited_anew_, true))) {
+    unchanged_since_ = now;
+  }
   if (holder.beat && now - unchanged_since_ < period_) return nullptr;
   absl::StatusOr<std::unique_ptr<Checkpoint>> taken = TakeOver(store_, holder.epoch, fresh_);
   if (absl::IsAborted(taken.status())) return nullptr;

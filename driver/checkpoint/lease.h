@@ -72,6 +72,7 @@ class Standby {
   absl::Time last_try_;
   absl::Time unchanged_since_;
   bool saw_it_run_ = false;
+  bool has_waited_anew_ = false;  // For the last beat.
 };
 
 }  // namespace weir::driver

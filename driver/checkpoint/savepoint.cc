@@ -48,8 +48,9 @@ void ContinueFrom(const JobProgress& progress, proto::LogHead& head) {
   const proto::LogHead current = progress.ToLogHead();
   const int64_t last_planned = current.committed_batch() + current.unfinished_size();
   // A two-phase output may hold all those batches, so its snapshot must not come before them.
-  const bool stages =
-      std::ranges::any_of(head.states(), [](const auto& it) { return IsTwoPhase(it.second); });
+  const auto is_two_phase = [](const auto& it) { return IsTwoPhase(it.second); };
+  const bool stages = std::ranges::any_of(head.states(), is_two_phase) ||
+                      std::ranges::any_of(current.states(), is_two_phase);
   const int64_t shift = std::max<int64_t>(
       last_planned - (stages ? head.snapshot_batch() : head.committed_batch()), 0);
   head.set_committed_batch(head.committed_batch() + shift);

@@ -235,6 +235,15 @@ void StateKeeper::Rebalance(const Leaving& leaving) {
 
 std::map<ExecutorId, proto::SnapshotOrder> StateKeeper::StartSnapshot(absl::Time now) {
   if (snapshot_ || progress_.has_staged()) return {};
+  const absl::Duration since = now - last_snapshot_.value_or(now);
+  if (SlicesSinceSnapshot() >= kSlicesToSnapshot && since < options_.snapshot_interval * 0.9 &&
+      std::ranges::any_of(topology_.states(), &Node::committer) &&
+      !std::exchange(warned_of_early_commits_, true)) {
+    LogWarning(
+        "the tables get a commit after {}, and not --snapshot_interval={}, since the batches "
+        "between two may have {} offset ranges in all; for fewer commits, raise --batch_interval",
+        absl::Trunc(since, absl::Seconds(1)), options_.snapshot_interval, kSlicesToSnapshot);
+  }
   last_snapshot_ = now;
   proto::LogEntry::Snapshot& snapshot = *snapshot_.emplace().mutable_snapshot();
   snapshot.set_batch(applied_.value());

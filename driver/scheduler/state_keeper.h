@@ -47,6 +47,8 @@ class StateKeeper {
   void OnReplayed(Results results);
   // For the unfinished batch. Adds to its commit what a replay is to be checked against.
   void OnFinished(Results results, proto::LogEntry& commit);
+  // A tick needed no batch, which shows as well as a commit that the job can run.
+  void OnRest() { losses_ = 0; }
 
   // Gives a home to each lane that has none. There must be an executor.
   void Settle(const Leaving& leaving);
@@ -96,6 +98,7 @@ class StateKeeper {
   StateLocations locations_;
   BatchId applied_;  // The last batch that the lanes have had.
   int losses_ = 0;   // Since the last commit.
+  bool warned_of_early_commits_ = false;
 
   std::optional<absl::Time> last_snapshot_;
   int64_t files_named_ = 0;

@@ -11,6 +11,21 @@ namespace weir::executor {
 namespace {
 
 constexpr size_t kMaxStagedBytes = 64 << 10;
+constexpr int kStageAttempts = 4;
+
+// Tries `save` through an outage, and so many times for any other error but DataLoss.
+template <typename Save>
+auto Persist(absl::Duration outage_limit, int attempts, Latch& closing, const Save& save) {
+  const absl::Time deadline = Now() + outage_limit;
+  for (absl::Duration pause = absl::Milliseconds(100);;
+       pause = std::min(2 * pause, absl::Seconds(5))) {
+    auto saved = save();
+    if (saved.ok() || absl::IsDataLoss(saved.status())) return saved;
+    if (absl::IsUnavailable(saved.status()) ? Now() >= deadline : --attempts == 0) return saved;
+    LogWarning("cannot save a snapshot yet: {}", saved.status());
+    if (closing.Wait(pause)) return saved;
+  }
+}
 
 void Report(const Session& session, const std::string& file, const absl::StatusOr<uint64_t>& size,
             const std::string* staged = nullptr) {
@@ -94,26 +109,21 @@ void StateStore::TakeSnapshot(const std::shared_ptr<const Session>& session,
       });
       continue;
     }
-    chores_.Push([this, session, name = order.file(),
-                  capture = found->second->TakeCapture(order.whole())] {
-      Report(*session, name,
-             capture.cells.empty() ? uint64_t{0} : WriteStateFile(*storage_, name, capture.cells));
-    });
+    chores_.Push(
+        [this, session, name = order.file(), capture = found->second->TakeCapture(order.whole())] {
+          const auto write = [&] { return WriteStateFile(*storage_, name, capture.cells); };
+          Report(*session, name,
+                 capture.cells.empty() ? uint64_t{0} : Persist(outage_limit_, 1, closing_, write));
+        });
   }
 }
 
 absl::StatusOr<std::string> StateStore::Stage(Stager& writer) {
-  const absl::Time deadline = Now() + outage_limit_;
-  for (absl::Duration pause = absl::Milliseconds(100);;
-       pause = std::min(2 * pause, absl::Seconds(5))) {
-    absl::StatusOr<std::string> staged = CatchExceptions([&] { return writer.Stage(); });
-    if (staged.ok() && staged->size() > kMaxStagedBytes) {
-      return absl::OutOfRangeError("Stage() returned over 64 KiB; store that, and return its name");
-    }
-    if (!absl::IsUnavailable(staged.status()) || Now() >= deadline) return staged;
-    LogWarning("cannot stage an output's rows yet: {}", staged.status());
-    if (closing_.Wait(pause)) return staged;
-  }
+  absl::StatusOr<std::string> staged = Persist(outage_limit_, kStageAttempts, closing_, [&] {
+    return CatchExceptions([&] { return writer.Stage(); });
+  });
+  if (!staged.ok() || staged->size() <= kMaxStagedBytes) return staged;
+  return absl::OutOfRangeError("Stage() returned over 64 KiB; store that, and return its name");
 }
 
 void StateStore::Keep(const proto::ToExecutor::Release& release) {

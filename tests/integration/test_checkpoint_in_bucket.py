@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -126,6 +127,19 @@ def test_a_standby_shuts_a_frozen_driver_out(kafka, jobs, running):
     first.popen.send_signal(signal.SIGCONT)
     assert "taken over" in first.wait(1).log()
     assert second.stop().lines()[-1] == "a\t2" and first.lines() == ["a\t1"]
+
+
+def test_a_killed_driver_is_replaced_in_a_store_that_is_always_slow(kafka, jobs, proxy, running):
+    topic, flags = running
+    flags += ["--lease=500ms", "--executors=1", "--lanes=1"]
+    first = jobs.local(*flags)
+    first.await_log("in charge")
+    first.kill()
+    proxy.inject(
+        lambda request, forward: time.sleep(0.2) or forward(request), "^GET .*list-type", math.inf
+    )
+    kafka.send(topic, "a")
+    assert jobs.drain(*flags).lines() == ["a\t1"]
 
 
 def test_a_store_that_ignores_conditions_is_refused(jobs, proxy, running):

@@ -1,6 +1,7 @@
 #include "common/storage/s3/bucket.h"
 
 #include <algorithm>
+#include <future>
 #include <set>
 #include <utility>
 #include <vector>
@@ -125,6 +126,25 @@ class Bucket final : public Storage {
     WEIR_ASSIGN_OR_RETURN(const std::string key, KeyOf(name));
     const absl::Status status = client_.Send(DeleteRequest(key)).status();
     return absl::IsNotFound(status) ? absl::OkStatus() : Explain(status, "delete", name);
+  }
+
+  // One request after another could not keep up with the blocks of many receivers.
+  absl::Status DeleteAll(const std::vector<std::string>& names) override {
+    constexpr size_t kMostAtOnce = 32;
+    constexpr size_t kLeastOfThread = 8;
+    const size_t threads = std::min(names.size() / kLeastOfThread + 1, kMostAtOnce);
+    const auto delete_share = [&](size_t first) {
+      absl::Status status;
+      for (size_t i = first; i < names.size() && status.ok(); i += threads)
+        status = Delete(names[i]);
+      return status;
+    };
+    std::vector<std::future<absl::Status>> others;
+    for (size_t i = 1; i < threads; ++i)
+      others.push_back(std::async(std::launch::async, delete_share, i));
+    absl::Status status = delete_share(0);
+    for (std::future<absl::Status>& other : others) status.Update(other.get());
+    return status;
   }
 
  private:
