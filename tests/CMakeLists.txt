@@ -50,6 +50,7 @@ add_executable(weir-unit-tests
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc
+  driver/two_phase_outputs_test.cc
   driver/verdict_test.cc
   executor/blocks_test.cc
   executor/lane_checks_test.cc
@@ -133,7 +134,8 @@ add_library(weir_starter OBJECT EXCLUDE_FROM_ALL
 target_link_libraries(weir_starter PRIVATE weir::testing)
 
 add_executable(weir-simulation
-  sim/checks.cc sim/model_driver.cc sim/model_executor.cc sim/model_state.cc sim/simulation.cc)
+  sim/checks.cc sim/fibers.cc sim/model_bucket.cc sim/model_driver.cc sim/model_executor.cc
+  sim/model_state.cc sim/simulation.cc)
 target_link_libraries(weir-simulation PRIVATE weir weir_driver weir_executor absl::flags_parse)
 target_include_directories(weir-simulation PRIVATE ${PROJECT_SOURCE_DIR})
 add_test(NAME Simulation COMMAND weir-simulation --seeds=1000)

@@ -2,6 +2,7 @@
 
 #include "driver/checkpoint/adopt.h"
 #include "driver/checkpoint/log_format.h"
+#include "driver/checkpoint/log_parts.h"
 #include "driver/checkpoint/log_stores.h"
 #include "tests/sim/model_disk.h"
 #include "tests/support.h"
@@ -97,43 +98,152 @@ TEST(Checkpoint, OpensTheStoredSampleOfFormatOne) {
 
 class CheckpointTest : public testing::Test {
  protected:
-  Checkpoint Claim() {
-    Checkpoint checkpoint = *Checkpoint::Claim(directory_, *LatestEpoch(directory_), Fresh());
-    EXPECT_THAT(checkpoint.Rewrite(checkpoint.inherited().ToLogHead()), IsOk());
+  std::unique_ptr<Checkpoint> Claim() {
+    std::unique_ptr<Checkpoint> checkpoint = *store_->Claim(store_->Observe()->epoch, Fresh());
+    EXPECT_THAT(checkpoint->Rewrite(checkpoint->inherited().ToLogHead()), IsOk());
     return checkpoint;
   }
 
   sim::Disk disk_;
   sim::ModelFolder directory_{disk_};
+  const std::unique_ptr<LogStore> store_ = FolderLog(directory_);
 };
 
 // A restart reads one file, so its size also bounds the time to restart.
 TEST_F(CheckpointTest, StaysSmallOverAMillionBatches) {
-  Checkpoint checkpoint = Claim();
-  JobProgress state = checkpoint.inherited();
+  const auto checkpoint = Claim();
+  JobProgress state = checkpoint->inherited();
   for (int64_t batch = 1; batch <= 1'000'000; ++batch) {
     for (const proto::LogEntry& entry : {Plan(batch), Commit(batch)}) {
-      ASSERT_TRUE(checkpoint.Append(state, entry).ok() && state.Apply(entry).ok());
+      ASSERT_TRUE(checkpoint->Append(state, entry).ok() && state.Apply(entry).ok());
     }
     ASSERT_EQ(disk_.files.size(), 2);
     ASSERT_LT(disk_.files.rbegin()->second->bytes.size(), 257 << 10);
   }
   disk_.files = disk_.synced_files;
-  EXPECT_EQ(Claim().inherited().positions().at(kSource).offset(), 1'000'000);
+  EXPECT_EQ(Claim()->inherited().positions().at(kSource).offset(), 1'000'000);
 }
 
 TEST_F(CheckpointTest, AReplacedWriterCannotGoOn) {
-  Checkpoint first = Claim();
-  const Checkpoint second = Claim();
-  EXPECT_THAT(first.Append(first.inherited(), Plan(1)), FailsSaying("taken over"));
-  EXPECT_THAT(first.Rewrite(Fresh()), FailsSaying("taken over"));
-  EXPECT_TRUE(absl::IsAborted(Checkpoint::Claim(directory_, first.epoch(), Fresh()).status()));
+  const auto first = Claim();
+  const auto second = Claim();
+  EXPECT_THAT(first->Append(first->inherited(), Plan(1)), FailsSaying("taken over"));
+  EXPECT_THAT(first->Rewrite(Fresh()), FailsSaying("taken over"));
+  EXPECT_TRUE(absl::IsAborted(store_->Claim(first->epoch(), Fresh()).status()));
 }
 
 TEST_F(CheckpointTest, AMissingLogIsNotAFreshStart) {
   Claim();
   disk_.files.erase("log-0000000001");
-  EXPECT_THAT(ReadCheckpoint(directory_), FailsSaying("log file is missing"));
+  EXPECT_THAT(store_->Read(), FailsSaying("log file is missing"));
+}
+
+// With no fault, a folder does all that the log asks of a bucket.
+class BucketLogTest : public testing::Test {
+ protected:
+  std::unique_ptr<Checkpoint> Claim() {
+    std::unique_ptr<Checkpoint> checkpoint = *store_->Claim(store_->Observe()->epoch, Fresh());
+    progress_ = checkpoint->inherited();
+    EXPECT_THAT(checkpoint->Rewrite(progress_.ToLogHead()), IsOk());
+    return checkpoint;
+  }
+
+  // As the Loop does it: each commit waits for the next plan.
+  void RunBatches(Checkpoint& checkpoint, int64_t count) {
+    for (; count > 0; --count) {
+      const int64_t batch = progress_.committed_batch().value() + 1;
+      ASSERT_THAT(checkpoint.Append(progress_, Plan(batch)), IsOk());
+      ASSERT_TRUE(checkpoint.Hold(Commit(batch)));
+      ASSERT_TRUE(progress_.Apply(Plan(batch)).ok() && progress_.Apply(Commit(batch)).ok());
+    }
+  }
+
+  // Counts reads, and lets a test act just before a put.
+  struct WatchedParts final : Storage {
+    std::string location() const override { return "parts"; }
+    absl::Status Prepare() override { return folder.Prepare(); }
+    absl::Status PutIfAbsent(const std::string& name, const Parts& bytes) override {
+      if (before_next_put) std::exchange(before_next_put, nullptr)();
+      return folder.PutIfAbsent(name, bytes);
+    }
+    absl::StatusOr<std::string> Get(const std::string& name, uint64_t start, size_t size) override {
+      ++reads;
+      return folder.Get(name, start, size);
+    }
+    absl::StatusOr<std::vector<std::string>> List() override { return folder.List(); }
+    absl::Status Delete(const std::string& name) override { return folder.Delete(name); }
+
+    sim::Disk disk;
+    sim::ModelFolder folder{disk};
+    std::function<void()> before_next_put;
+    int64_t reads = 0;
+  };
+
+  sim::Disk leases_;
+  sim::ModelFolder root_{leases_};
+  WatchedParts parts_;
+  const std::unique_ptr<LogStore> store_ = BucketLog(root_, parts_);
+  JobProgress progress_;
+};
+
+TEST_F(BucketLogTest, OneOfTwoClaimsWins) {
+  const Epoch seen = Claim()->epoch();
+  ASSERT_THAT(store_->Claim(seen, Fresh()), IsOk());
+  EXPECT_TRUE(absl::IsAborted(store_->Claim(seen, Fresh()).status()));
+  // The lease that stood in its way has now been deleted.
+  const auto third = Claim();
+  ASSERT_THAT(third->TakeTidying()(), IsOk());
+  EXPECT_TRUE(absl::IsAborted(store_->Claim(seen, Fresh()).status()));
+  EXPECT_THAT(third->CheckStillInCharge(), IsOk());
+}
+
+TEST_F(BucketLogTest, TheSealStopsTheOldDriverEvenOnceItsPartsAreDeleted) {
+  const auto first = Claim();
+  RunBatches(*first, 2);
+  const auto second = Claim();
+  EXPECT_EQ(second->inherited().committed_batch(), BatchId(1));
+  ASSERT_THAT(second->TakeTidying()(), IsOk());
+  EXPECT_THAT(first->Flush(), FailsSaying("taken over"));
+}
+
+TEST_F(BucketLogTest, ASuccessorReadsThePartThatBeatItsSeal) {
+  const auto first = Claim();
+  RunBatches(*first, 1);
+  parts_.before_next_put = [&] { EXPECT_THAT(first->Flush(), IsOk()); };
+  EXPECT_EQ(Claim()->inherited().committed_batch(), BatchId(1));
+  EXPECT_THAT(first->Append(progress_, Plan(2)), FailsSaying("taken over"));
+}
+
+TEST_F(BucketLogTest, RefusesADamagedMisplacedOrMissingPart) {
+  RunBatches(*Claim(), 3);
+  const std::string name = PartId{Epoch(1), 2}.name();
+  std::string& bytes = parts_.disk.files.at(name)->bytes;
+  for (char& byte : bytes) {
+    byte ^= 1;
+    EXPECT_THAT(store_->Read(), FailsSaying(name + ": it fails its checksum"));
+    byte ^= 1;
+  }
+  ASSERT_THAT(store_->Read(), IsOk());
+  bytes = parts_.disk.files.at(PartId{Epoch(1), 1}.name())->bytes;
+  EXPECT_THAT(store_->Read(), FailsSaying("fails its checksum"));
+  parts_.disk.files.erase(name);
+  EXPECT_THAT(store_->Claim(Epoch(1), Fresh()), FailsSaying("damaged"));
+  parts_.disk.files.clear();
+  EXPECT_THAT(store_->Claim(Epoch(2), Fresh()), FailsSaying("log is missing"));
+}
+
+TEST_F(BucketLogTest, ABatchIsOnePartAndARestartReadsFew) {
+  const auto first = Claim();
+  const size_t before = parts_.disk.files.size();
+  constexpr int64_t kBatches = 10 * kPartsOfHead - 1;
+  RunBatches(*first, kBatches);
+  EXPECT_EQ(parts_.disk.files.size() - before, kBatches);
+  parts_.reads = 0;
+  const auto second = Claim();
+  EXPECT_EQ(second->inherited().unfinished()->batch(), kBatches);
+  EXPECT_LE(parts_.reads, kPartsOfHead + 1);
+  ASSERT_THAT(second->TakeTidying()(), IsOk());
+  EXPECT_EQ(parts_.disk.files.size(), 3);  // Two seals and a head.
 }
 
 TEST(Adopt, RefusesOnlyWhatCouldLoseOrRepeatRows) {

@@ -5,6 +5,7 @@
 
 #include "common/hash.h"
 #include "driver/checkpoint/adopt.h"
+#include "driver/checkpoint/log_stores.h"
 #include "tests/sim/model_disk.h"
 #include "tests/support.h"
 
@@ -16,16 +17,18 @@ TEST(Lease, AStandbySeesTheLeaderRunWithoutReadingTheLockedFile) {
   const Path folder = testing::TempDir() + "weir-" + RandomId();
   ASSERT_THAT(CreateFolders(folder), IsOk());
   const std::unique_ptr<Folder> directory = PosixFolder(folder);
+  const std::unique_ptr<LogStore> store = FolderLog(*directory);
   const auto acquire = [&] {
-    return Lease::Acquire(*directory, NewJob("job"), absl::Seconds(2), [](bool running) {
-      absl::SleepFor(absl::Milliseconds(5));
-      return running ? absl::CancelledError("it runs") : absl::OkStatus();
-    });
+    return Lease::Acquire(*store, NewJob("job"), absl::Seconds(2),
+                          [](bool running, absl::Duration pause) {
+                            absl::SleepFor(pause);
+                            return running ? absl::CancelledError("it runs") : absl::OkStatus();
+                          });
   };
   auto leader = acquire();
   ASSERT_THAT(leader, IsOk());
   const Fd reads(inotify_init1(IN_CLOEXEC));
-  const Path locked = folder / LeaseName((*leader)->checkpoint().epoch());
+  const Path locked = folder / NameOf(kLeasePrefix, (*leader)->checkpoint().epoch());
   ASSERT_GE(inotify_add_watch(reads.get(), locked.c_str(), IN_ACCESS), 0);
   EXPECT_THAT(acquire(), FailsSaying("it runs"));
   int event_bytes = -1;
@@ -39,12 +42,15 @@ TEST(Lease, AStandbySeesTheLeaderRunWithoutReadingTheLockedFile) {
 TEST(Lease, AStandbyWhoseOwnReadWasSlowStillWaitsAWholePeriod) {
   sim::Disk disk;
   sim::ModelFolder folder(disk);
-  const auto leader = Lease::Take(folder, Epoch(), NewJob("job"));
+  const std::unique_ptr<LogStore> store = FolderLog(folder);
+  const auto leader = TakeOver(*store, Epoch(), NewJob("job"));
   ASSERT_THAT(leader, IsOk());
-  Standby standby(folder, NewJob("job"), absl::Seconds(5));
-  EXPECT_EQ(*standby.TryToTakeOver(absl::FromUnixSeconds(0)), nullptr);  // This one takes 6 s.
-  EXPECT_EQ(*standby.TryToTakeOver(absl::FromUnixSeconds(6)), nullptr);
-  EXPECT_NE(*standby.TryToTakeOver(absl::FromUnixSeconds(11)), nullptr);
+  Standby standby(*store, NewJob("job"), absl::Seconds(5));
+  // The tries at 0 and at 10 take 6 s each.
+  for (const int second : {0, 6, 8, 10, 16, 18, 20}) {
+    EXPECT_EQ(*standby.TryToTakeOver(absl::FromUnixSeconds(second)), nullptr) << second;
+  }
+  EXPECT_NE(*standby.TryToTakeOver(absl::FromUnixSeconds(21)), nullptr);
 }
 
 }  // namespace

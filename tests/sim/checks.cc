@@ -5,6 +5,8 @@
 #include <vector>
 #include "common/blocks.h"
 #include "common/plan.h"
+#include "driver/checkpoint/log_parts.h"
+#include "driver/checkpoint/log_stores.h"
 
 namespace weir::sim {
 
@@ -19,6 +21,18 @@ void Checks::OnLaunched(const proto::BatchPlan& plan, bool by_latest_driver) {
           "a batch that has begun keeps its plan");
   if (plan.folded_lanes() > 0) ++world_.seen["a batch folded into fewer lanes"];
   if (by_latest_driver) CheckBlocks(plan);
+}
+
+// A chore has no entry of its own to take a held commit along, and may publish that batch's files.
+void Checks::OnChore(const proto::BatchPlan& plan) {
+  const BatchId committed(plan.batch() - 1);
+  if (!world_.in_bucket || committed <= durable_) return;
+  ModelFolder root(world_.log);
+  ModelFolder parts(world_.log_parts);
+  const auto stored = driver::BucketLog(root, parts)->Read();
+  Require(stored.ok() && stored->has_value(), "the log can be read at any moment");
+  durable_ = (*stored)->committed_batch();
+  Require(committed <= durable_, "a launch waits until the last commit is durable");
 }
 
 // A driver that froze between a commit and telling its listeners tells them late.
@@ -50,7 +64,17 @@ void Checks::AtEnd() const {
   CheckPlans();
   Require(world_.blocks.files.size() < 10, "the block log is trimmed");
   Require(world_.state.files.size() <= 64 * world_.topology->lanes(), "state files are trimmed");
+  if (world_.in_bucket) CheckObjects();
   CheckOutputs();
+}
+
+// Each epoch leaves a seal. The rest of the room is for late writes.
+void Checks::CheckObjects() const {
+  ModelFolder root(world_.log);
+  const int64_t epochs = driver::LatestEpoch(root, *root.List())->value();
+  Require(std::ssize(world_.log_parts.files) <= epochs + 2 * driver::kPartsOfHead,
+          "old parts of the log are deleted");
+  Require(world_.log.files.size() < 16, "old leases and beats are deleted");
 }
 
 void Checks::CheckPlans() const {
@@ -100,6 +124,13 @@ void Checks::CheckOutputs() const {
         }
       }
     }
+  }
+  if (world_.table_kind != TableKind::kNone) {
+    std::vector<Row> rows = world_.table.rows;
+    if (world_.table_kind == TableKind::kOfState)
+      rows.insert(rows.end(), world_.late.begin(), world_.late.end());
+    std::ranges::sort(rows);
+    Require(rows == input, "the table has each record once");
   }
   for (auto& [name, rows] : outputs) {
     std::ranges::sort(rows);

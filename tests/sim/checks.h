@@ -17,6 +17,7 @@ class Checks {
 
   void OnResumed(BatchId committed) const;
   void OnLaunched(const proto::BatchPlan& plan, bool by_latest_driver);
+  void OnChore(const proto::BatchPlan& plan);
   void OnPublished(BatchId batch, bool by_latest_driver);
 
   // Once the input has been drained, and all windows closed.
@@ -25,12 +26,14 @@ class Checks {
  private:
   void CheckBlocks(const proto::BatchPlan& plan);
   void CheckPlans() const;
+  void CheckObjects() const;
   void CheckOutputs() const;
 
   World& world_;
   std::map<int64_t, std::string> plans_;
   std::map<std::string, int64_t> batch_of_block_;
   std::set<BatchId> published_;
+  BatchId durable_;  // The last commit that was seen in the bucket.
 };
 
 }  // namespace weir::sim

@@ -4,7 +4,10 @@
 #include <string>
 #include "common/fencing.h"
 #include "driver/checkpoint/adopt.h"
+#include "driver/checkpoint/log_stores.h"
 #include "driver/options.h"
+#include "driver/two_phase_outputs.h"
+#include "tests/sim/model_bucket.h"
 
 namespace weir::sim {
 namespace {
@@ -15,9 +18,9 @@ using driver::ExecutorId;
 constexpr absl::Duration kLease = absl::Seconds(1);
 
 CheckpointStorage OpenStorage(World& world, const std::function<absl::Status()>& before) {
-  return {std::make_unique<ModelFolder>(world.log, before),
-          std::make_unique<ModelFolder>(world.blocks, before),
-          std::make_unique<ModelFolder>(world.state, before)};
+  return {OpenPlace(world, world.log, before), OpenPlace(world, world.blocks, before),
+          OpenPlace(world, world.state, before),
+          world.in_bucket ? OpenPlace(world, world.log_parts, before) : nullptr};
 }
 
 proto::LogHead FreshJob(const World& world) {
@@ -35,35 +38,53 @@ ModelDriver::ModelDriver(World& world, Checks& checks, Settings settings,
       settings_(std::move(settings)),
       replace_(std::move(replace)),
       storage_(OpenStorage(world, [this] { return BeforeDisk(); })),
-      standby_(*storage_.log, FreshJob(world_), kLease),
+      log_(driver::LogStore::In(storage_)),
+      standby_(*log_, FreshJob(world_), kLease),
       controller_(settings_.batch_interval, settings_.first_batch_records) {}
+
+void ModelDriver::AwaitThaw() {
+  while (world_.fibers.inside() && world_.now < frozen_until_) world_.SleepUntil(frozen_until_);
+}
 
 // Between any two disk operations a driver may die, or freeze for long enough to be replaced.
 absl::Status ModelDriver::BeforeDisk() {
-  if (!dead() && world_.Fault(600)) {
+  // A batch takes several times as many in a bucket.
+  if (!dead() && world_.Fault(world_.in_bucket ? 1500 : 600)) {
     const int64_t kind = world_.Below(4);
     if (kind == 0) Kill();
     if (kind == 1) world_.CutPower();
+    if (kind == 2 && world_.in_bucket)
+      FreezeUntil(world_.now + absl::Milliseconds(world_.Below(2) * world_.Below(2500)));
     if (kind == 2) replace_();
     if (kind == 3) return absl::ResourceExhaustedError("the disk is full");
   }
+  AwaitThaw();
   return dead() ? absl::AbortedError("dead") : absl::OkStatus();
 }
 
-bool ModelDriver::TakeOver() {
-  const absl::StatusOr<Epoch> latest = driver::LatestEpoch(*storage_.log);
-  if (!latest.ok()) return Lead(latest.status());
-  return Lead(driver::Lease::Take(*storage_.log, *latest, FreshJob(world_)));
+bool ModelDriver::TryToTakeOver() {
+  is_trying_ = true;
+  const bool leads = Lead(standby_.TryToTakeOver(world_.now));
+  is_trying_ = false;
+  return leads;
 }
 
-bool ModelDriver::Lead(absl::StatusOr<std::unique_ptr<driver::Lease>> lease) {
-  if (lease.ok() && *lease == nullptr) return false;
-  if (lease.ok()) lease_.swap(*lease);
-  if (const absl::Status status = lease_ ? Resume() : lease.status(); !status.ok()) {
+bool ModelDriver::TakeOver() {
+  const absl::StatusOr<driver::LogStore::Holder> last = log_->Observe();
+  if (!last.ok()) return Lead(last.status());
+  return Lead(driver::TakeOver(*log_, last->epoch, FreshJob(world_)));
+}
+
+bool ModelDriver::Lead(absl::StatusOr<std::unique_ptr<driver::Checkpoint>> taken) {
+  if (taken.ok() && *taken == nullptr) return false;
+  if (taken.ok()) {
+    checkpoint_.swap(*taken);
+    Beat();
+  }
+  if (const absl::Status status = checkpoint_ ? Resume() : taken.status(); !status.ok()) {
     End(status);
     return false;
   }
-  Beat();
   Wake();
   return true;
 }
@@ -71,7 +92,7 @@ bool ModelDriver::Lead(absl::StatusOr<std::unique_ptr<driver::Lease>> lease) {
 absl::Status ModelDriver::Resume() {
   Topology same = *world_.topology;
   WEIR_ASSIGN_OR_RETURN(const driver::JobProgress start,
-                        driver::Resume(lease_->checkpoint(), /*lanes_given=*/false, same));
+                        driver::Resume(*checkpoint_, /*lanes_given=*/false, same));
   checks_.OnResumed(start.committed_batch());
   if (start.unfinished() != nullptr) ++world_.seen["a batch replayed"];
   if (!start.received().empty()) {
@@ -79,15 +100,21 @@ absl::Status ModelDriver::Resume() {
   }
   coordinator_.emplace(driver::CoordinatorOptions(settings_), *world_.topology, controller_, start,
                        epoch(), (1 + world_.Below(1 << 30)) * kTokensOfRun);
-  loop_.emplace(*coordinator_, static_cast<LoopHost&>(*this), &lease_->checkpoint(), storage_);
+  loop_.emplace(*coordinator_, static_cast<LoopHost&>(*this), checkpoint_.get(), storage_);
   return absl::OkStatus();
 }
 
 void ModelDriver::Beat() {
   world_.At(world_.now + kLease / 4, [this] {
     if (dead()) return;
-    if (world_.now >= frozen_until_) lease_->Beat();
-    Beat();
+    if (world_.now < frozen_until_) return Beat();
+    world_.fibers.Start([this] {
+      checkpoint_->Beat();
+      // A job that rests writes nothing, so only this tells its driver of a successor.
+      const absl::Status charge = world_.in_bucket ? checkpoint_->KnownCharge() : absl::OkStatus();
+      if (!charge.ok()) return End(charge);
+      Beat();
+    });
   });
 }
 
@@ -123,14 +150,14 @@ void ModelDriver::Stop() {
 
 void ModelDriver::Kill() {
   dead_ = true;
-  static_cast<ModelFolder&>(*storage_.log).ReleaseLocks();
+  if (!world_.in_bucket) static_cast<ModelFolder&>(*storage_.root).ReleaseLocks();
 }
 
 void ModelDriver::Wake(absl::Duration delay) {
   if (std::exchange(step_is_due_, true)) return;
   world_.At(std::max(world_.now + delay, frozen_until_), [this] {
     step_is_due_ = false;
-    if (!dead()) Step();
+    if (!dead() && loop_) Step();
   });
 }
 
@@ -141,29 +168,33 @@ void ModelDriver::Step() {
   if (!busy.ok() || loop_->exited()) return End(busy.status());
   // A command takes time, so that events can come between any two.
   if (*busy) return Wake(absl::Microseconds(world_.Below(4) == 0 ? world_.Below(5000) : 0));
-  const absl::Time wake = coordinator_->wake_time();
-  if (std::exchange(alarm_, wake) == wake) return;
+  const absl::Time wake = loop_->wake_time();
+  if (wake == absl::InfiniteFuture() || std::exchange(alarm_, wake) == wake) return;
   Require(wake > world_.now, "the driver does not spin");
   world_.At(wake, [this] { Wake(); });
 }
 
 bool ModelDriver::Replaced() const {
   ModelFolder log(world_.log);
-  return lease_ != nullptr && *driver::LatestEpoch(log) > epoch();
+  return checkpoint_ != nullptr && *driver::LatestEpoch(log, *log.List()) > epoch();
 }
 
 void ModelDriver::End(const absl::Status& why) {
+  if (dead()) return;
   const std::string text = ToText(why);
   const auto says = [&text](const char* words) { return text.find(words) != std::string::npos; };
   const bool replaced = says("another driver") || Replaced();
-  const bool expected = why.ok() || dead() || replaced || says("disk is full") ||
-                        says("executors were lost") || says("block log is full");
+  const bool expected = why.ok() || replaced || says("disk is full") ||
+                        says("executors were lost") || says("block log is full") ||
+                        says("bucket is away");
   if (!expected) throw std::logic_error("a driver failed: " + text);
   if (replaced) ++world_.seen["a driver fenced"];
+  stopped_ = why.ok();
   drained_ = why.ok() && !told_to_stop_ && settings_.close_windows;
   if (drained_ && world_.topology->HasOpenWindows(progress().clock_ms())) {
     Require(closed_windows_, "--drain --close_windows leaves no window open");
   }
+  if (checkpoint_ != nullptr) checkpoint_->Release();
   Kill();
 }
 
@@ -195,6 +226,8 @@ void ModelDriver::Send(ExecutorId executor, proto::ToExecutor message) {
   if (launch.has_plan() && launch.tasks(0).chore() == proto::Task::NONE) {
     checks_.OnLaunched(launch.plan(), !Replaced());
     closed_windows_ = launch.plan().close_windows();
+  } else if (launch.has_plan()) {
+    checks_.OnChore(launch.plan());
   }
   Session& session = sessions_.at(executor);
   if (!session.open) return;
@@ -204,8 +237,22 @@ void ModelDriver::Send(ExecutorId executor, proto::ToExecutor message) {
 
 absl::Status ModelDriver::Publish(driver::command::Publish batch) {
   checks_.OnPublished(batch.report.id, !Replaced());
-  controller_.OnBatchCompleted(batch.report);
   return absl::OkStatus();
+}
+
+void ModelDriver::RunAside(std::function<void()> work) {
+  world_.At(world_.now + world_.Delay() / 2, [this, work = std::move(work)] {
+    world_.fibers.Start([this, work] {
+      AwaitThaw();
+      if (dead()) return;
+      work();
+      Wake();
+    });
+  });
+}
+
+absl::Status ModelDriver::CommitStaged(const driver::StagedRows& rows) {
+  return driver::CommitStaged(world_.job, "job", rows);
 }
 
 }  // namespace weir::sim

@@ -28,7 +28,7 @@ class Wire {
   absl::Time last_;
 };
 
-// One driver's process: the real Standby, Lease, Checkpoint, Coordinator and Loop, with the world
+// One driver's process: the real Standby, Checkpoint, Coordinator and Loop, with the world
 // as their host. It must last as long as the world's events do.
 class ModelDriver final : driver::LoopHost {
  public:
@@ -42,9 +42,9 @@ class ModelDriver final : driver::LoopHost {
   // `replace` has another driver take over at once, as if this one had frozen where it is.
   ModelDriver(World& world, Checks& checks, Settings settings, std::function<void()> replace);
 
-  // Both return whether it now leads. The first does what a standby does, and the second does not
-  // wait for the last driver to go.
-  bool TryToTakeOver() { return Lead(standby_.TryToTakeOver(world_.now)); }
+  // Both return whether it now leads, and are for a fiber. The first does what a standby does, and
+  // the second does not wait for the last driver to go.
+  bool TryToTakeOver();
   bool TakeOver();
 
   void Join(ModelExecutor::Peers& executors);
@@ -53,17 +53,21 @@ class ModelDriver final : driver::LoopHost {
   void Kill();
   void FreezeUntil(absl::Time time) { frozen_until_ = std::max(frozen_until_, time); }
 
+  bool is_trying() const { return is_trying_; }
   bool dead() const { return dead_ || power_cuts_ != world_.power_cuts; }
+  // Whether it ended with no error.
+  bool stopped() const { return stopped_; }
   // Whether it ended by itself under --drain --close_windows.
   bool drained() const { return drained_; }
   // These are for one that leads, or did.
-  Epoch epoch() const { return lease_->checkpoint().epoch(); }
+  Epoch epoch() const { return checkpoint_->epoch(); }
   const driver::JobProgress& progress() const { return coordinator_->progress(); }
   std::map<driver::ExecutorId, Session>& sessions() { return sessions_; }
 
  private:
+  void AwaitThaw();
   absl::Status BeforeDisk();
-  bool Lead(absl::StatusOr<std::unique_ptr<driver::Lease>> lease);
+  bool Lead(absl::StatusOr<std::unique_ptr<driver::Checkpoint>> taken);
   absl::Status Resume();
   void Beat();
   void Wake(absl::Duration delay = absl::ZeroDuration());
@@ -76,7 +80,10 @@ class ModelDriver final : driver::LoopHost {
   absl::StatusOr<InputSample> QueryInputs() override;
   void Send(driver::ExecutorId executor, proto::ToExecutor message) override;
   void Dismiss(driver::ExecutorId executor) override { sessions_.at(executor).open = false; }
+  void Measure(const BatchReport& report) override { controller_.OnBatchCompleted(report); }
   absl::Status Publish(driver::command::Publish batch) override;
+  void RunAside(std::function<void()> work) override;
+  absl::Status CommitStaged(const driver::StagedRows& rows) override;
 
   World& world_;
   Checks& checks_;
@@ -84,8 +91,9 @@ class ModelDriver final : driver::LoopHost {
   const std::function<void()> replace_;
   const int64_t power_cuts_ = world_.power_cuts;  // Before it started.
   const CheckpointStorage storage_;
+  const std::unique_ptr<driver::LogStore> log_;
   driver::Standby standby_;
-  std::unique_ptr<driver::Lease> lease_;
+  std::unique_ptr<driver::Checkpoint> checkpoint_;
   driver::RateController controller_;
   std::optional<driver::Coordinator> coordinator_;
   std::optional<driver::Loop> loop_;
@@ -93,9 +101,11 @@ class ModelDriver final : driver::LoopHost {
   std::deque<driver::ExecutorEvent> events_;
   absl::Time frozen_until_;
   absl::Time alarm_;
+  bool is_trying_ = false;
   bool step_is_due_ = false;
   bool told_to_stop_ = false;
   bool closed_windows_ = false;
+  bool stopped_ = false;
   bool drained_ = false;
   bool dead_ = false;
 };

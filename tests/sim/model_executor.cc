@@ -5,6 +5,7 @@
 #include "common/plan.h"
 #include "executor/blocks/block_store.h"
 #include "executor/lane_checks.h"
+#include "tests/sim/model_table.h"
 
 namespace weir::sim {
 
@@ -14,6 +15,7 @@ struct ModelExecutor::Attempt {
   const Stage* stage = nullptr;
   std::map<NodeId, std::shared_ptr<Writer>> writers{};  // Those still to commit.
   std::shared_ptr<ModelState> state{};
+  std::shared_ptr<TableLane> table_lane{};
   std::vector<Row> rows{};
   proto::TaskResult result{};
 };
@@ -39,13 +41,21 @@ void ModelExecutor::Later(std::function<void()> step) {
 void ModelExecutor::Receive(const proto::ToExecutor& message) {
   if (message.has_orders()) return Obey(message);
   if (message.has_snapshot()) {
-    for (const proto::SnapshotOrder::Lane& order : message.snapshot().lanes()) Save(order);
+    for (const proto::SnapshotOrder::Lane& order : message.snapshot().lanes()) {
+      if (world_.topology->stages()[order.stage()].state == "table") {
+        StageRows(order);
+      } else {
+        Save(order);
+      }
+    }
     return;
   }
   if (message.has_release()) {
-    std::erase_if(states_, [&](const auto& it) {
+    const auto has_moved = [&](const auto& it) {
       return std::ranges::count(message.release().state_lanes(), it.first) == 0;
-    });
+    };
+    std::erase_if(states_, has_moved);
+    std::erase_if(table_lanes_, has_moved);
     plan_ = nullptr;
     buckets_.clear();
     proto::ToDriver answer;
@@ -69,8 +79,12 @@ void ModelExecutor::Receive(const proto::ToExecutor& message) {
       Require(!writer->failed, "a writer that failed is not used again");
       attempt->writers[sink] = writer;
     }
-    if (spec.has_load()) states_[spec.index()] = std::make_shared<ModelState>();
-    if (attempt->stage->state && spec.chore() == proto::Task::NONE) {
+    if (attempt->stage->state == "table") {
+      if (spec.has_load()) table_lanes_[spec.index()] = std::make_shared<TableLane>();
+      Require(table_lanes_.contains(spec.index()), "a task runs where its table's writer is");
+      attempt->table_lane = table_lanes_[spec.index()];
+    } else if (attempt->stage->state && spec.chore() == proto::Task::NONE) {
+      if (spec.has_load()) states_[spec.index()] = std::make_shared<ModelState>();
       Require(states_.contains(spec.index()), "a task runs where its state is");
       attempt->state = states_[spec.index()];
     }
@@ -114,7 +128,7 @@ void ModelExecutor::CutBlock(const proto::ReceiverOrders::Run& order, Run& run) 
   // it.
   if (!report.slices().empty() && !write_fails && !world_.Fault(100)) {
     ++run.blocks;
-    write_fails = !executor::BlockStore({}, &block_log_)
+    write_fails = !executor::BlockStore({}, block_log_.get())
                        .WriteToLog(report.block(), report.SerializeAsString())
                        .ok();
     if (!write_fails) report_(message);
@@ -208,6 +222,7 @@ absl::Status ModelExecutor::Read(Attempt& attempt) {
 }
 
 absl::Status ModelExecutor::Accumulate(Attempt& attempt) {
+  if (attempt.table_lane != nullptr) return AddToTable(attempt);
   if (attempt.state == nullptr) return absl::OkStatus();
   for (const proto::StateFile& file : attempt.spec.load().files()) {
     const auto bytes = ModelFolder(world_.state).Get(file.name(), 0, file.size());
@@ -222,16 +237,42 @@ absl::Status ModelExecutor::Accumulate(Attempt& attempt) {
   return absl::OkStatus();
 }
 
+absl::Status ModelExecutor::AddToTable(const Attempt& attempt) {
+  TableLane& lane = *attempt.table_lane;
+  const BatchId batch(attempt.plan->batch());
+  if (attempt.rows.empty() || std::exchange(lane.last_batch, batch) == batch)
+    return absl::OkStatus();
+  if (lane.writer == nullptr) lane.writer = *ModelTable(world_).Open({}, batch);
+  std::vector<TableRow> rows;
+  rows.reserve(attempt.rows.size());
+  for (const Row& row : attempt.rows) rows.emplace_back(row.partition, row.offset);
+  WEIR_RETURN_IF_ERROR(lane.writer->Write(rows));
+  return world_.Fault(100) ? absl::UnavailableError("it failed after its write") : absl::OkStatus();
+}
+
+void ModelExecutor::StageRows(const proto::SnapshotOrder::Lane& order) {
+  Require(table_lanes_.contains(order.index()), "rows are staged from where they are");
+  Later([this, name = order.file(), writer = std::move(table_lanes_[order.index()]->writer)] {
+    proto::ToDriver message;
+    message.mutable_snapshot()->set_file(name);
+    if (writer != nullptr) message.mutable_snapshot()->set_staged(*writer->Stage());
+    report_(message);
+    if (world_.Fault(20)) report_(message);
+  });
+}
+
 void ModelExecutor::Save(const proto::SnapshotOrder::Lane& order) {
   Require(states_.contains(order.index()), "state is saved from where it is");
   Later([this, name = order.file(), bytes = states_[order.index()]->Capture(order.whole())] {
-    proto::ToDriver message;
-    message.mutable_snapshot()->set_file(name);
-    message.mutable_snapshot()->set_size(bytes.size());
-    if (!bytes.empty())
-      message.mutable_snapshot()->set_error(ToText(PutIfAbsent(state_files_, name, bytes)));
-    report_(message);
-    if (world_.Fault(20)) report_(message);
+    world_.fibers.Start([this, name, bytes] {
+      proto::ToDriver message;
+      message.mutable_snapshot()->set_file(name);
+      message.mutable_snapshot()->set_size(bytes.size());
+      if (!bytes.empty())
+        message.mutable_snapshot()->set_error(ToText(PutIfAbsent(*state_files_, name, bytes)));
+      report_(message);
+      if (world_.Fault(20)) report_(message);
+    });
   });
 }
 
@@ -239,7 +280,7 @@ void ModelExecutor::Save(const proto::SnapshotOrder::Lane& order) {
 std::vector<Row> ModelExecutor::RowsFor(const Attempt& attempt, NodeId node) const {
   const bool only_late = world_.topology->node(node).name == "late";
   const bool only_timely = std::ranges::any_of(world_.topology->stages(), [node](const Stage& it) {
-    return it.state && it.shuffle == node;
+    return it.state == "state" && it.shuffle == node;
   });
   std::vector<Row> rows = attempt.rows;
   if (only_late || only_timely) {

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "proto/messages.pb.h"
+#include "tests/sim/model_bucket.h"
 #include "tests/sim/model_state.h"
 #include "tests/sim/world.h"
+#include "weir/two_phase_sink.h"
 
 namespace weir::sim {
 
@@ -33,6 +35,10 @@ class ModelExecutor {
     std::optional<StoredBatch> stored{};
     bool failed = false;
   };
+  struct TableLane {
+    std::shared_ptr<StagingWriter<TableRow>> writer;
+    BatchId last_batch;
+  };
   struct Attempt;
   struct Run {
     std::map<int, int64_t> cursors{};
@@ -50,6 +56,8 @@ class ModelExecutor {
   void Mark(Attempt& attempt, NodeId sink, BatchId batch) const;
   absl::Status Read(Attempt& attempt);
   absl::Status Accumulate(Attempt& attempt);
+  absl::Status AddToTable(const Attempt& attempt);
+  void StageRows(const proto::SnapshotOrder::Lane& order);
   void Save(const proto::SnapshotOrder::Lane& order);
   std::vector<Row> RowsFor(const Attempt& attempt, NodeId node) const;
   void Shuffle(Attempt& attempt);
@@ -60,13 +68,16 @@ class ModelExecutor {
   World& world_;
   const Peers& peers_;
   const std::function<void(const proto::ToDriver&)> report_;
-  ModelFolder block_log_{world_.blocks, [this] { return BeforeDisk(); }};
-  ModelFolder state_files_{world_.state, [this] { return BeforeDisk(); }};
+  const std::unique_ptr<Storage> block_log_ =
+      OpenPlace(world_, world_.blocks, [this] { return BeforeDisk(); });
+  const std::unique_ptr<Storage> state_files_ =
+      OpenPlace(world_, world_.state, [this] { return BeforeDisk(); });
   bool dead_ = false;
   absl::Time frozen_until_;
   proto::ToExecutor orders_;
   std::map<int64_t, Run> runs_;
   std::map<uint32_t, std::shared_ptr<ModelState>> states_;
+  std::map<uint32_t, std::shared_ptr<TableLane>> table_lanes_;
   std::shared_ptr<const proto::BatchPlan> plan_;
   std::map<std::tuple<int64_t, NodeId, uint32_t>, std::vector<Row>> buckets_;
   std::map<std::pair<NodeId, uint32_t>, std::shared_ptr<Writer>> writers_;

@@ -1,5 +1,5 @@
-// Runs real drivers on one thread, against model executors, sinks and disks. A seed decides the job
-// and every delay and fault, so it repeats a failure exactly.
+// Runs real drivers on one thread, against model executors, sinks, disks and buckets. A seed
+// decides the job and every delay and fault, so it repeats a failure exactly.
 
 #include <algorithm>
 #include <list>
@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "tests/sim/checks.h"
 #include "tests/sim/model_driver.h"
+#include "tests/sim/model_table.h"
 #include "weir/weir.h"
 
 ABSL_FLAG(uint64_t, seeds, 1000, "How many seeds to run.");
@@ -28,13 +29,19 @@ Graph DrawJob(World& world) {
   const auto records = Job(&graph).Kafka();
   std::get<InputNode>(graph.nodes[0].kind).receivers = world.receivers;
   const auto sink = KafkaSink({});
-  const int64_t shape = 1 + world.Below(3);
+  const auto write_table = [&world](const auto& stream) {
+    stream.Map([](const auto&) { return TableRow(); })
+        .Write("table", std::make_shared<ModelTable>(world));
+  };
+  if (world.table_kind == TableKind::kOfInput) write_table(records);
+  const int64_t shape = world.table_kind == TableKind::kNone ? 1 + world.Below(3) : world.Below(4);
   if ((shape & 1) != 0) records.Write("first", sink);
   if ((shape & 1) != 0) records.Write("second", sink);
   if ((shape & 2) != 0) records.Repartition(2).Repartition(3).Write("shuffled", sink);
 
   const auto keyed = [](const Record&) { return std::pair(0, 0); };
-  const auto write = [&sink](const auto& stream, const char* name) {
+  const auto write = [&](const auto& stream, const std::string& name) {
+    if (world.table_kind == TableKind::kOfState && name == "stateful") write_table(stream);
     stream.Map([](const auto&) { return KafkaMessage(); }).Write(name, sink);
   };
   const absl::Duration length = absl::Milliseconds(kWindowMs);
@@ -60,7 +67,10 @@ class Simulation {
     world_.splits = world_.receivers == 0 && world_.Below(3) == 0;
     world_.folds_lanes = world_.Below(2) == 0;
     world_.state_kind = static_cast<StateKind>(world_.Below(4));
-    const Graph graph = DrawJob(world_);
+    world_.table_kind =
+        static_cast<TableKind>(world_.Below(world_.state_kind == StateKind::kNone ? 2 : 3));
+    world_.in_bucket = world_.Below(2) == 0;
+    const Graph& graph = world_.job.graph = DrawJob(world_);
     world_.topology = *Topology::Create(graph, static_cast<uint32_t>(1 + world_.Below(4)));
     world_.partitions.resize(static_cast<size_t>(1 + world_.Below(3)));
   }
@@ -72,10 +82,14 @@ class Simulation {
       Step();
     }
     world_.stormy = false;
-    calm_from_ = world_.now + absl::Seconds(3);  // When every freeze has ended.
+    calm_from_ = world_.now + absl::Seconds(4);  // When every freeze and outage has ended.
     StepUntil([this] { return CaughtUp(); });
+    if (world_.in_bucket && world_.topology->CanRest()) Idle();
     Drain();
     world_.RunUntil(world_.now + absl::Seconds(10));  // Lets the zombies have their turn.
+    for (ModelDriver& driver : drivers_) driver.Kill();
+    world_.RunUntil(world_.now + absl::Seconds(1));
+    Require(world_.fibers.all_ended(), "every errand ends");
     checks_.AtEnd();
     return world_.seen;
   }
@@ -84,10 +98,7 @@ class Simulation {
   // What a supervisor, a standby and redialling executors do.
   void Step() {
     if (standby_ == nullptr || standby_->dead()) standby_ = &StartDriver();
-    if (standby_->TryToTakeOver()) {
-      Require(world_.now < calm_from_ || !HasLeader(), "a driver that beats keeps its lease");
-      Promote(*std::exchange(standby_, nullptr));
-    }
+    if (!standby_->is_trying()) world_.fibers.Start([this] { StandBy(*standby_); });
     const auto open = [](const auto& entry) { return entry.second.open; };
     if (HasLeader() && std::ranges::count_if(leader_->sessions(), open) < 1 + world_.Below(3)) {
       leader_->Join(executors_);
@@ -95,20 +106,42 @@ class Simulation {
     world_.RunUntil(world_.now + absl::Milliseconds(50));
   }
 
-  void StepUntil(const std::function<bool()>& done) {
+  void StandBy(ModelDriver& standby) {
+    const bool has_healthy_leader = world_.now >= calm_from_ && HasLeader();
+    const ModelDriver* const leader = leader_;
+    if (!standby.TryToTakeOver()) return;
+    Require(!has_healthy_leader || leader->stopped(), "a driver that beats keeps its lease");
+    if (standby_ == &standby) standby_ = nullptr;
+    Promote(standby);
+  }
+
+  void StepUntil(const std::function<bool()>& done,
+                 const char* invariant = "progress resumes once the faults stop") {
     for (int step = 0; !done(); ++step) {
-      Require(step < 2000, "progress resumes once the faults stop");
+      Require(step < 2000, invariant);
       Step();
     }
+  }
+
+  void Idle() {
+    const absl::Time start = world_.now;
+    const auto rests = [&] {
+      return world_.now - std::max(start, world_.last_log_part) > absl::Seconds(2) && CaughtUp() &&
+             !leader_->progress().has_staged() && leader_->progress().replays().empty();
+    };
+    StepUntil(rests, "an idle job commits its table, and then writes no more to its log");
+    ++world_.seen["a job at rest in a bucket"];
   }
 
   void Drain() {
     draining_ = true;
     if (standby_ != nullptr) standby_->Kill();
-    ModelDriver* const last = leader_;
-    if (HasLeader()) leader_->Stop();
+    for (ModelDriver& driver : drivers_) driver.Stop();
     for (int64_t steps = world_.Below(20); steps > 0; --steps) Produce();
-    StepUntil([&] { return leader_ != last && leader_->drained(); });
+    const auto last = std::prev(drivers_.end());
+    StepUntil([&] {
+      return std::any_of(std::next(last), drivers_.end(), std::mem_fn(&ModelDriver::drained));
+    });
   }
 
   // Now and then a partition falls silent, for long enough to count as idle.
@@ -126,6 +159,9 @@ class Simulation {
   }
 
   void Strike() {
+    if (world_.in_bucket && world_.Below(40) == 0) {
+      world_.bucket_away_until = world_.now + absl::Milliseconds(world_.Below(2000));
+    }
     if (!HasLeader()) return;
     ModelDriver& leader = *leader_;
     const absl::Time thaw = world_.now + absl::Milliseconds(world_.Below(2500));
@@ -155,7 +191,7 @@ class Simulation {
   // Each has other limits, so a plan that was lost would not come out the same again.
   ModelDriver& StartDriver() {
     Settings settings = DefaultSettings();
-    settings.checkpoint = "model";
+    settings.checkpoint = world_.in_bucket ? "s3://model" : "model";
     settings.batch_interval = absl::Milliseconds(50 + world_.Below(150));
     settings.snapshot_interval = absl::Milliseconds(world_.Below(1000));
     settings.max_rate = 100 + world_.Below(400);
@@ -164,7 +200,9 @@ class Simulation {
     settings.close_windows = draining_ || world_.Fault(3);
     return drivers_.emplace_back(world_, checks_, settings, [this] {
       ModelDriver& next = StartDriver();
-      if (next.TakeOver()) Promote(next);
+      world_.fibers.Start([this, &next] {
+        if (next.TakeOver()) Promote(next);
+      });
     });
   }
 
@@ -208,7 +246,7 @@ int RunSeeds(uint64_t first, uint64_t count) {
   }
   fmt::print("Seeds {} to {} pass.\n", first, first + count - 1);
   for (const auto& [what, times] : seen) fmt::print("{:9} times {}\n", times, what);
-  constexpr size_t kRarePaths = 16;
+  constexpr size_t kRarePaths = 23;
   return count < 100 || seen.size() == kRarePaths ? 0 : 1;
 }
 

@@ -16,8 +16,10 @@
 
 #include <set>
 #include "absl/time/time.h"
+#include "common/job_definition.h"
 #include "common/topology.h"
 #include "proto/messages.pb.h"
+#include "tests/sim/fibers.h"
 #include "tests/sim/model_disk.h"
 
 namespace weir::sim {
@@ -47,6 +49,23 @@ struct ModelLane {
   std::vector<Row> rows;
 };
 
+// Which rows go to a two-phase output.
+enum class TableKind : uint8_t { kNone, kOfInput, kOfState };
+
+using TableRow = std::pair<int, int64_t>;  // A Row, as a stream can carry it.
+
+struct Table {
+  struct File {
+    BatchId first;
+    std::vector<TableRow> rows;
+  };
+
+  std::map<std::string, File> staged;
+  int64_t files_named = 0;
+  BatchId batch;  // Of the last commit.
+  std::vector<Row> rows;
+};
+
 inline void Require(bool holds, const char* invariant) {
   if (!holds) throw std::logic_error(invariant);
 }
@@ -70,6 +89,12 @@ struct World {
     events.emplace(std::max(time, now), std::move(event));
   }
 
+  // Only a fiber can wait. For any other caller, no time passes.
+  void SleepUntil(absl::Time time) {
+    if (!fibers.inside()) return;
+    fibers.Pause([this, time](std::function<void()> go_on) { At(time, std::move(go_on)); });
+  }
+
   void RunUntil(absl::Time end) {
     while (!events.empty() && events.begin()->first <= end) {
       const auto event = events.extract(events.begin());
@@ -83,6 +108,7 @@ struct World {
   void CutPower() {
     ++seen["a power cut"];
     ++power_cuts;
+    if (in_bucket) return;
     for (Disk* disk : {&log, &blocks, &state}) disk->CutPower(random);
     for (const auto& [name, file] : log.files) file->locked = false;
   }
@@ -95,10 +121,14 @@ struct World {
   std::mt19937_64 random;
   absl::Time now = absl::FromUnixSeconds(1'800'000'000);
   std::multimap<absl::Time, std::function<void()>> events;
+  Fibers fibers;
   bool stormy = true;
 
+  JobDefinition job;
   std::optional<Topology> topology;
   StateKind state_kind = StateKind::kNone;
+  TableKind table_kind = TableKind::kNone;
+  bool in_bucket = false;  // Whether the checkpoint is.
   int receivers = 0;
   bool folds_lanes = false;
   bool splits = false;  // Whether a partition's range may be split among tasks.
@@ -108,8 +138,12 @@ struct World {
   Disk log;
   Disk blocks;  // Each file is a BlockReport.
   Disk state;
+  Disk log_parts;
+  absl::Time last_log_part;  // When it was put.
+  absl::Time bucket_away_until;
   int64_t power_cuts = 0;
   std::map<std::pair<NodeId, uint32_t>, ModelLane> lanes;
+  Table table;
   // How often each rare path was taken, to show that the seeds reach them.
   std::map<std::string, int64_t> seen;
 };
