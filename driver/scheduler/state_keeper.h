@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -46,6 +47,8 @@ class StateKeeper {
   void OnReplayed(Results results);
   // For the unfinished batch. Adds to its commit what a replay is to be checked against.
   void OnFinished(Results results, proto::LogEntry& commit);
+  // A tick needed no batch, which shows as well as a commit that the job can run.
+  void OnRest() { losses_ = 0; }
 
   // Gives a home to each lane that has none. There must be an executor.
   void Settle(const Leaving& leaving);
@@ -60,7 +63,8 @@ class StateKeeper {
   // These are for the time between batches.
   bool has_batches_since_snapshot() const { return !progress_.replays().empty(); }
   bool SnapshotIsDue(const Leaving& leaving, absl::Time now);
-  // Starts a snapshot, unless one is under way. There must be nothing to replay.
+  // Starts a snapshot, unless one is under way, or has yet to have its staged rows committed. There
+  // must be nothing to replay.
   std::map<ExecutorId, proto::SnapshotOrder> StartSnapshot(absl::Time now);
   // Whether the next batch has to wait for a snapshot.
   bool HoldsBatches(const Leaving& leaving) const;
@@ -94,11 +98,13 @@ class StateKeeper {
   StateLocations locations_;
   BatchId applied_;  // The last batch that the lanes have had.
   int losses_ = 0;   // Since the last commit.
+  bool warned_of_early_commits_ = false;
 
   std::optional<absl::Time> last_snapshot_;
   int64_t files_named_ = 0;
   std::optional<proto::LogEntry> snapshot_;
-  std::map<std::string, proto::StateFile*> unwritten_;  // They point into `snapshot_`.
+  // By the name of each lane's file. They point into `snapshot_`.
+  std::map<std::string, std::pair<proto::State*, proto::StateFile*>> unwritten_;
   absl::Status status_;
 };
 

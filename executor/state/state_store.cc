@@ -3,14 +3,34 @@
 #include <algorithm>
 
 #include "common/hash.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "executor/state/state_file.h"
 
 namespace weir::executor {
 namespace {
 
-void Report(const Session& session, const std::string& file, const absl::StatusOr<uint64_t>& size) {
+constexpr size_t kMaxStagedBytes = 64 << 10;
+constexpr int kStageAttempts = 4;
+
+// Tries `save` through an outage, and so many times for any other error but DataLoss.
+template <typename Save>
+auto Persist(absl::Duration outage_limit, int attempts, Latch& closing, const Save& save) {
+  const absl::Time deadline = Now() + outage_limit;
+  for (absl::Duration pause = absl::Milliseconds(100);;
+       pause = std::min(2 * pause, absl::Seconds(5))) {
+    auto saved = save();
+    if (saved.ok() || absl::IsDataLoss(saved.status())) return saved;
+    if (absl::IsUnavailable(saved.status()) ? Now() >= deadline : --attempts == 0) return saved;
+    LogWarning("cannot save a snapshot yet: {}", saved.status());
+    if (closing.Wait(pause)) return saved;
+  }
+}
+
+void Report(const Session& session, const std::string& file, const absl::StatusOr<uint64_t>& size,
+            const std::string* staged = nullptr) {
   proto::ToDriver message;
+  if (staged != nullptr) message.mutable_snapshot()->set_staged(*staged);
   message.mutable_snapshot()->set_file(file);
   message.mutable_snapshot()->set_size(size.value_or(0));
   message.mutable_snapshot()->set_error(ToText(size.status()));
@@ -23,12 +43,15 @@ void Report(const Session& session, const std::string& file, const absl::StatusO
 
 }  // namespace
 
-StateStore::StateStore(Storage* storage, int64_t state_mb)
-    : storage_(storage), state_mb_(state_mb), helper_([this] {
+StateStore::StateStore(Storage* storage, int64_t state_mb, absl::Duration outage_limit)
+    : storage_(storage), state_mb_(state_mb), outage_limit_(outage_limit), helper_([this] {
         while (const auto chore = chores_.Pop()) (*chore)();
       }) {}
 
-StateStore::~StateStore() { chores_.Close(); }
+StateStore::~StateStore() {
+  closing_.Set();
+  chores_.Close();
+}
 
 std::shared_ptr<StateLane> StateStore::Use(const Session& session, const proto::Task& task) {
   const MutexLock lock(mutex_);
@@ -77,12 +100,30 @@ void StateStore::TakeSnapshot(const std::shared_ptr<const Session>& session,
       Report(*session, order.file(), absl::InternalError("the executor does not have the lane"));
       continue;
     }
-    chores_.Push([this, session, name = order.file(),
-                  capture = found->second->TakeCapture(order.whole())] {
-      Report(*session, name,
-             capture.cells.empty() ? uint64_t{0} : WriteStateFile(*storage_, name, capture.cells));
-    });
+    if (internal::StagingLane& lane = found->second->staging(); lane.writer != nullptr) {
+      chores_.Push([this, session, name = order.file(), output = lane.output.name,
+                    writer = std::shared_ptr(std::move(lane.writer))] {
+        const absl::StatusOr<std::string> staged = Stage(*writer);
+        if (staged.ok()) return Report(*session, name, uint64_t{0}, &*staged);
+        Report(*session, name, Error(Code::kAborted, "output '{}': {}", output, staged.status()));
+      });
+      continue;
+    }
+    chores_.Push(
+        [this, session, name = order.file(), capture = found->second->TakeCapture(order.whole())] {
+          const auto write = [&] { return WriteStateFile(*storage_, name, capture.cells); };
+          Report(*session, name,
+                 capture.cells.empty() ? uint64_t{0} : Persist(outage_limit_, 1, closing_, write));
+        });
   }
+}
+
+absl::StatusOr<std::string> StateStore::Stage(Stager& writer) {
+  absl::StatusOr<std::string> staged = Persist(outage_limit_, kStageAttempts, closing_, [&] {
+    return CatchExceptions([&] { return writer.Stage(); });
+  });
+  if (!staged.ok() || staged->size() <= kMaxStagedBytes) return staged;
+  return absl::OutOfRangeError("Stage() returned over 64 KiB; store that, and return its name");
 }
 
 void StateStore::Keep(const proto::ToExecutor::Release& release) {
