@@ -8,10 +8,11 @@
 namespace weir::driver {
 namespace {
 
-// A batch may always have so many records, or a sparse backlog would take days. A join of streams
-// is kept closer to its live size than one with a table, whose rows wait for a moment only.
-constexpr double kLeastOfStreams = 4096;
-constexpr double kLeastWithTable = 250'000;
+// A batch may always have so many records, or a sparse backlog would take days. A join that holds
+// a stream's own rows is kept close to its live size. Rows wait for a table for a moment only, and
+// those that go through a window first are not held at all.
+constexpr double kLeastOfHeldRows = 4096;
+constexpr double kLeastOfOthers = 250'000;
 // A stride is at least so many batch intervals, or a join with narrow bounds could not catch up.
 constexpr int64_t kLeastIntervals = 20;
 // A partition's range is at most so many times its recent ones, in case its records thin out.
@@ -26,8 +27,12 @@ Alignment::Alignment(const Topology& topology) {
     if (!stage.input || !stage.event_time || !stage.timing.held_ms) continue;
     const int64_t delay = absl::ToInt64Milliseconds(stage.event_time->max_delay);
     const int64_t least = kLeastIntervals * topology.graph().batch_interval_ms;
+    const std::vector<internal::TimeUse>& takers = stage.timing.takers;
+    const bool is_held =
+        stage.timing.joined &&
+        (takers.empty() || std::ranges::any_of(takers, &internal::TimeUse::joins_streams));
     inputs_[*stage.input] = {std::max((*stage.timing.held_ms + delay) / 2, least), delay,
-                             stage.timing.joined ? kLeastOfStreams : kLeastWithTable};
+                             is_held ? kLeastOfHeldRows : kLeastOfOthers};
   }
 }
 
@@ -72,7 +77,7 @@ void Alignment::Limit(const InputView& view, std::span<Demand> demands) {
   std::erase_if(paces_, [&view](const auto& pace) { return !view.contains(pace.first); });
   std::vector<std::pair<const Pace*, Demand*>> behind;
   double stride = std::numeric_limits<double>::max();
-  double least = kLeastWithTable;
+  double least = kLeastOfOthers;
   double density = 0;
   auto next = demands.begin();
   for (const auto& [id, partition] : view) {

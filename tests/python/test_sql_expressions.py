@@ -342,3 +342,15 @@ def test_a_csv_file_may_have_spaces_but_no_thousands_separator(tmp_path):
     (tmp_path / "codes.csv").write_text("n;code\n1.000;many\n")
     with sql_job(text) as job, pytest.raises(ValueError, match=r"1\.000 is not a whole number"):
         job.run_batch()
+
+
+@pytest.mark.parametrize(("side", "is_cut"), [("minutes", False), ("events", True)])
+def test_a_backlog_is_read_in_small_strides_only_if_a_join_holds_its_rows(side, is_cut):
+    text = RESULT + kafka_table("events", "n INT, ts TIMESTAMP, WATERMARK FOR ts AS ts")
+    text += f"""CREATE VIEW minutes AS
+        SELECT window_end AS ts, max(n) AS n FROM TUMBLE(events, ts, INTERVAL 1 MINUTE) GROUP BY 1;
+        INSERT INTO result SELECT a.n FROM minutes a JOIN {side} b ON a.ts = b.ts"""
+    with sql_job(text) as job:
+        for n in range(5000):
+            job.add({"n": n, "ts": 1_700_000_000_000 + n * 1000})
+        assert (job.run_batch().records < 5000) == is_cut
