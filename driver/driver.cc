@@ -299,7 +299,9 @@ class Driver final : LoopHost {
     if (monitor_ != nullptr) monitor_->OnRest(Now());
   }
 
-  void Measure(const BatchReport& report) override { controller_.OnBatchCompleted(report); }
+  void Measure(const BatchReport& report, absl::Duration write_time) override {
+    controller_.OnBatchCompleted(report, write_time);
+  }
 
   absl::Status Publish(command::Publish batch) override {
     WEIR_RETURN_IF_ERROR(bus_.Publish(batch.report));

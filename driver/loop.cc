@@ -134,13 +134,15 @@ absl::Status Loop::Do(command::Append& append) {
   if (checkpoint_ != nullptr && append.entry.has_commit() && checkpoint_->Hold(append.entry)) {
     held_since_ = host_.Now();
   } else if (storage_.in_bucket()) {
+    const bool is_plan = append.entry.has_plan();
     Start(
         kLog,
         [this, entry = std::move(append.entry)] {
           return checkpoint_->Append(coordinator_.progress(), entry);
         },
-        [this](const absl::Status& status) {
+        [this, is_plan, began = host_.Now()](const absl::Status& status) {
           WEIR_RETURN_IF_ERROR(status);
+          if (is_plan) write_time_ = host_.Now() - began;
           WEIR_RETURN_IF_ERROR(OnWritten());
           coordinator_.OnDurable();
           return absl::OkStatus();
@@ -198,7 +200,7 @@ absl::Status Loop::Do(command::CommitStaged& commit) {
 }
 
 absl::Status Loop::Do(command::Publish& publish) {
-  host_.Measure(publish.report);
+  host_.Measure(publish.report, write_time_);
   if (!held_since_) return host_.Publish(std::move(publish));
   after_commit_.emplace_back(std::move(publish));
   return absl::OkStatus();

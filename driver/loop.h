@@ -50,7 +50,7 @@ class LoopHost {
   virtual void Send(ExecutorId executor, proto::ToExecutor message) = 0;
   virtual void Dismiss(ExecutorId executor) = 0;
   // A finished batch goes to the rate controller at once, and to all others once it is durable.
-  virtual void Measure(const BatchReport& report) = 0;
+  virtual void Measure(const BatchReport& report, absl::Duration write_time) = 0;
   virtual absl::Status Publish(command::Publish batch) = 0;
   virtual void OnRest() {}
 
@@ -134,6 +134,7 @@ class Loop {
   std::optional<Command> waiting_;        // For a write, or for the errands to end.
   std::optional<absl::Time> held_since_;  // If a commit is not durable yet.
   std::vector<Command> after_commit_;     // What waits for that one.
+  absl::Duration write_time_;             // Of the last plan, if that went to a bucket.
   // Whether the block log may have any, so that a job with no receiver does not go on listing it.
   const std::shared_ptr<std::atomic<bool>> has_blocks_ = std::make_shared<std::atomic<bool>>(true);
   bool exited_ = false;

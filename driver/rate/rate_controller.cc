@@ -9,6 +9,8 @@ constexpr double kMaxAllowance = 1e15;
 constexpr int kJitter = 3;
 constexpr double kLate = 1.2;
 constexpr double kMostFixedCosts = 4;  // In a budget.
+constexpr int kLeastWrites = 10;       // In a budget, unless that is longer than the next.
+constexpr absl::Duration kLongestForWrites = absl::Seconds(1);
 
 }  // namespace
 
@@ -29,7 +31,7 @@ int64_t RateController::burst_allowance() const {
 
 absl::Duration RateController::budget() const {
   const double multiple = bold_ ? std::clamp(costs_.Spread().value_or(2), 2.0, kMostFixedCosts) : 2;
-  return std::min(std::max(interval_, multiple * fixed_cost_), longest_batch_);
+  return std::min(std::max(least_budget_, multiple * fixed_cost_), longest_batch_);
 }
 
 absl::Duration RateController::period() const {
@@ -40,7 +42,7 @@ absl::Duration RateController::Aim() const {
   return std::max(budget(), fixed_cost_ + std::min(fixed_cost_, longest_batch_ / 4));
 }
 
-void RateController::OnBatchCompleted(const BatchReport& report) {
+void RateController::OnBatchCompleted(const BatchReport& report, absl::Duration write_time) {
   // Offsets, since those are what a plan spends. Counting records would starve a compacted topic.
   int64_t offsets = 0;
   for (const InputReport& input : report.inputs) offsets += input.range.until - input.range.from;
@@ -61,6 +63,7 @@ void RateController::OnBatchCompleted(const BatchReport& report) {
   bold_ = offsets > sink_lanes_ && 2 * fixed_cost_ > interval_ &&
           (costs_.MedianTime() > kLate * interval_ || costs_.Spread() >= kMostFixedCosts);
   last_was_late_ = time > kLate * Aim();
+  least_budget_ = std::max(interval_, std::min(kLeastWrites * write_time, kLongestForWrites));
 
   // Ticks fold rather than queue, so there is never more than an interval to make up, and none
   // when batches are meant to outlast the interval.

@@ -29,7 +29,9 @@ class RateController {
   RateController(absl::Duration interval, int64_t first_batch_records, int64_t sink_lanes = 1,
                  absl::Duration longest_batch = absl::InfiniteDuration());
 
-  void OnBatchCompleted(const BatchReport& report);
+  // Executors stand idle while a plan is written to a bucket, which last took `write_time`. So that
+  // a backlog loses little to that, the budget is at least ten times as long, up to a second.
+  void OnBatchCompleted(const BatchReport& report, absl::Duration write_time = {});
 
   // How many offsets the next batch may cover. At least one.
   int64_t allowance() const { return allowance_; }
@@ -56,6 +58,7 @@ class RateController {
   CostModel costs_;
   int64_t allowance_;
   absl::Duration fixed_cost_;
+  absl::Duration least_budget_ = interval_;
   bool last_was_late_ = false;
   // Whether it allows for noise as above: the fixed cost sets the budget, and batches are mostly
   // late or very uneven. Jobs that are on time keep to the interval.

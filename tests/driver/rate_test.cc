@@ -45,6 +45,7 @@ struct Model {
   absl::Duration fixed;
   absl::Duration each;
   std::function<absl::Duration()> noise = absl::ZeroDuration;
+  absl::Duration write_time;  // Of its plan, to a bucket.
   RateController controller{interval, 1000};
   BatchClock clock{interval};
   absl::Time now = absl::FromUnixSeconds(1'800'000'000);
@@ -53,11 +54,12 @@ struct Model {
     now = std::max(now, clock.next());
     BatchReport report;
     report.time = clock.Take(now);
+    now += write_time;
     report.scheduling_delay = now - report.time;
     report.processing_time = fixed + each * records + noise();
     report.inputs = {{.range = {{}, Offset(0), Offset(records)}}};
     now += report.processing_time;
-    controller.OnBatchCompleted(report);
+    controller.OnBatchCompleted(report, write_time);
     return report.processing_time;
   }
 
@@ -117,6 +119,17 @@ TEST(RateController, RampsUpFromABoundedFirstBatchInThreeSteps) {
   EXPECT_EQ(model.controller.allowance(), 1000);
   model.Run(3);
   model.ExpectSteady(90, 101);
+}
+
+TEST(RateController, LengthensBatchesWhosePlansAreSlowToWrite) {
+  for (const auto& [write_ms, batch_ms] : {std::pair{30, 300}, {5000, 1000}}) {
+    Model model{.each = Microseconds(1), .write_time = Milliseconds(write_ms)};
+    model.Run(4);
+    model.ExpectSteady(0.9 * batch_ms, 1.01 * batch_ms);
+    model.write_time = absl::ZeroDuration();
+    model.Run(20);
+    model.ExpectSteady(75, 101);
+  }
 }
 
 TEST(RateController, BacksOffAtOnceForASlowOperator) {

@@ -80,7 +80,9 @@ class ModelDriver final : driver::LoopHost {
   absl::StatusOr<InputSample> QueryInputs() override;
   void Send(driver::ExecutorId executor, proto::ToExecutor message) override;
   void Dismiss(driver::ExecutorId executor) override { sessions_.at(executor).open = false; }
-  void Measure(const BatchReport& report) override { controller_.OnBatchCompleted(report); }
+  void Measure(const BatchReport& report, absl::Duration write_time) override {
+    controller_.OnBatchCompleted(report, write_time);
+  }
   absl::Status Publish(driver::command::Publish batch) override;
   void RunAside(std::function<void()> work) override;
   absl::Status CommitStaged(const driver::StagedRows& rows) override;
