@@ -21,6 +21,24 @@ int64_t BytesOf(const Cell& cell, bool has_timer) {
 
 uint32_t HashOf(const CellId& id) { return static_cast<uint32_t>(absl::Hash<CellId>()(id)); }
 
+// With the first bytes of its key beside it, most comparisons need not visit a cell.
+struct Sortable {
+  const Cell* cell = nullptr;
+  uint64_t prefix = 0;
+};
+
+void SortById(std::span<Sortable> cells) {
+  if (cells.size() < 2) return;
+  for (Sortable& it : cells) {
+    std::array<char, sizeof(it.prefix)> bytes{};
+    it.cell->id().first.copy(bytes.data(), bytes.size());
+    it.prefix = internal::ByteReader({bytes.data(), bytes.size()}).BigEndian<uint64_t>();
+  }
+  std::ranges::sort(cells, [](const Sortable& a, const Sortable& b) {
+    return a.prefix != b.prefix ? a.prefix < b.prefix : a.cell->id() < b.cell->id();
+  });
+}
+
 void MoveAll(std::vector<Cell::Ptr>& from, std::vector<Cell::Ptr>& to) {
   std::ranges::move(from, std::back_inserter(to));
   from.clear();
@@ -81,7 +99,7 @@ Cell::Ptr StateLane::Install(Cell::Ptr& cell, const CellRecord& record) {
   if (const auto found = group.find(Probe{hash, &id}); found != group.end()) {
     old.reset(found->cell);
     const std::optional<int64_t> due = old->Parse().cell.due;
-    if (due) timers_.erase({*due, old.get()});
+    if (due && timers_) timers_->erase({*due, old.get()});
     Count(-BytesOf(*old, due.has_value()));
     if (record.erased) {
       group.erase(found);
@@ -94,7 +112,7 @@ Cell::Ptr StateLane::Install(Cell::Ptr& cell, const CellRecord& record) {
   if (record.erased) return old;
   Count(BytesOf(*cell, record.cell.due.has_value()));
   const Cell* installed = cell.release();
-  if (record.cell.due) timers_.emplace(*record.cell.due, installed);
+  if (record.cell.due && timers_) timers_->emplace(*record.cell.due, installed);
   return old;
 }
 
@@ -148,38 +166,45 @@ StateLane::Capture StateLane::TakeCapture(bool whole) {
 }
 
 void StateLane::ForEach(std::optional<int64_t> slot, const Visitor& visit) const {
-  std::vector<const Cell*> cells;
+  std::vector<Sortable> cells;
   for (const Entry& entry : groups_ | std::views::join) {
     const Cell* cell = entry.cell;
-    if (!slot || cell->id().second == *slot) cells.push_back(cell);
+    if (!slot || cell->id().second == *slot) cells.push_back({cell});
   }
-  std::ranges::sort(cells, std::less(), &Cell::id);
-  for (const Cell* cell : cells) visit(cell->Parse().cell);
+  SortById(cells);
+  for (const Sortable& it : cells) visit(it.cell->Parse().cell);
+}
+
+const StateLane::Timers& StateLane::IndexedTimers() const {
+  if (timers_) return *timers_;
+  timers_.emplace();
+  for (const Entry& entry : groups_ | std::views::join) {
+    const Cell* cell = entry.cell;
+    if (const std::optional<int64_t> due = cell->Parse().cell.due) timers_->emplace(*due, cell);
+  }
+  return *timers_;
 }
 
 void StateLane::ForEachDue(int64_t from, int64_t time, const Visitor& visit) const {
-  std::vector<std::pair<int64_t, const Cell*>> due;
-  for (auto it = timers_.lower_bound({from, nullptr}); it != timers_.end() && it->first <= time;
-       ++it) {
-    due.push_back(*it);
-  }
-  for (auto first = due.begin(); first != due.end();) {
-    const auto end = std::find_if(
-        first, due.end(), [first](const auto& timer) { return timer.first != first->first; });
-    std::ranges::sort(first, end, std::less(),
-                      [](const auto& timer) { return timer.second->id(); });
-    first = end;
+  const Timers& timers = IndexedTimers();
+  std::vector<Sortable> due;
+  for (auto it = timers.lower_bound({from, nullptr}); it != timers.end() && it->first <= time;) {
+    const size_t first = due.size();
+    for (const int64_t same = it->first; it != timers.end() && it->first == same; ++it) {
+      due.push_back({it->second});
+    }
+    SortById(std::span(due).subspan(first));
   }
   // These cells were written long ago, and the visitor will look each up, so both are fetched
   // ahead.
   constexpr size_t kAhead = 8;
   for (size_t i = 0; i < due.size(); ++i) {
-    if (i + 2 * kAhead < due.size()) __builtin_prefetch(due[i + 2 * kAhead].second);
+    if (i + 2 * kAhead < due.size()) __builtin_prefetch(due[i + 2 * kAhead].cell);
     if (i + kAhead < due.size()) {
-      const CellId id = due[i + kAhead].second->id();
+      const CellId id = due[i + kAhead].cell->id();
       groups_[GroupOfKey(id.first) - first_group_].prefetch(Probe{HashOf(id)});
     }
-    visit(due[i].second->Parse().cell);
+    visit(due[i].cell->Parse().cell);
   }
 }
 

@@ -85,12 +85,14 @@ class StateLane final : public internal::StateTable {
   // One for each key group, so that growing never rehashes much at once. It owns its cells.
   using Group = absl::flat_hash_set<Entry, ById, ById>;
   using Retired = std::vector<Cell::Ptr>;
+  using Timers = absl::btree_set<std::pair<int64_t, const Cell*>>;
 
   struct Step {
     const Cell* before;  // Null if there was none.
     const Cell* after;
   };
 
+  const Timers& IndexedTimers() const;
   void Change(const CellRecord& record);
   Cell::Ptr Install(Cell::Ptr& cell, const CellRecord& record);
   void Count(int64_t bytes) { bytes_.store(this->bytes() + bytes, std::memory_order_relaxed); }
@@ -98,7 +100,9 @@ class StateLane final : public internal::StateTable {
   const uint32_t first_group_;
   const bool saved_;
   std::vector<Group> groups_;
-  absl::btree_set<std::pair<int64_t, const Cell*>> timers_;
+  // The cells that have a due time. It is built when first asked for, which a state with no time to
+  // live never does, although it dates its cells in case it gets one.
+  mutable std::optional<Timers> timers_;
   std::atomic<int64_t> bytes_ = 0;
 
   BatchId batch_;

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <map>
 #include <random>
+#include <tuple>
 
 #include "common/hash.h"
 #include "common/storage/folder.h"
@@ -40,6 +42,30 @@ class StateFileTest : public testing::Test {
 
   const Path folder_ = std::filesystem::temp_directory_path() / RandomId();
 };
+
+TEST(StateLane, VisitsDueCellsInOrderAlsoIfTheyCameBeforeTheFirstVisit) {
+  std::mt19937_64 random(Seed());
+  StateLane lane(0, kKeyGroups, false);
+  lane.Begin(BatchId(1), true);
+  std::map<std::pair<std::string, int64_t>, int64_t> model;
+  for (int round = 0; round < 3; ++round) {
+    for (int change = 0; change < 1000; ++change) {
+      std::string key(random() % 12, '\0');
+      for (char& byte : key) byte = random() % 4 == 0 ? '\xFF' : '\0';
+      const auto slot = static_cast<int64_t>(random() % 3) - 1;
+      lane.Put({key, slot, "", model[{key, slot}] = static_cast<int64_t>(random() % 5)});
+    }
+    std::vector<std::tuple<int64_t, std::string, int64_t>> expected;
+    for (const auto& [id, due] : model) {
+      if (due <= 3) expected.emplace_back(due, id.first, id.second);
+    }
+    std::ranges::sort(expected);
+    decltype(expected) visited;
+    lane.ForEachDue(3,
+                    [&](const StateCell& it) { visited.emplace_back(*it.due, it.key, it.slot); });
+    EXPECT_EQ(visited, expected);
+  }
+}
 
 // Each capture is written only after later batches have replaced its cells.
 TEST_F(StateFileTest, SnapshotsHoldTheStateAsItWasWhenCaptured) {

@@ -1,4 +1,4 @@
-"""Nexmark's queries in Weir's SQL. dialects.py rewrites them for Flink and for a batch."""
+"""Nexmark's queries in Weir's SQL. flink_job.py and answers.py rewrite them."""
 
 import re
 from dataclasses import dataclass
