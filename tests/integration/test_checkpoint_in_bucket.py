@@ -86,18 +86,22 @@ def test_a_batch_is_one_put_and_an_idle_job_only_beats(kafka, jobs, proxy, minio
     topic, flags = running
     puts = watch(proxy, "^PUT .*/job/(log|state)/")
     beats = watch(proxy, "^PUT .*/job/beat")
-    kafka.send(topic, ["a"] * 200)
     pace = ["--batch_interval=20ms", "--max_rate=100", "--lease=600ms"]
     job = jobs.local(*flags, *pace, "--lanes=1", "--executors=1", "--snapshot_interval=1h")
-    job.await_records(200)
-    assert 70 < len(job.batches()) <= len(puts) <= len(job.batches()) + 8
-    assert job.stop().lines()[-1] == "a\t200"
+    rounds = 0
+    while len(job.batches()) <= 70:  # Enough for the log to be trimmed twice.
+        kafka.send(topic, ["a"] * 200)
+        rounds += 1
+        job.await_records(200 * rounds)
+    # The commit of a round's last batch has no plan to go with.
+    assert len(job.batches()) <= len(puts) <= len(job.batches()) + 7 + 2 * rounds
+    assert job.stop().lines()[-1] == f"a\t{200 * rounds}"
     assert len(minio.keys(bucket)) < 45
 
     job = jobs.local(*flags, *pace, "--executors=1", "--snapshot_interval=0s")
     kafka.send(topic, "a")
     job.await_records(1)
-    wait_for(lambda: state(jobs, flags[1]) == {"a": 201}, "a snapshot")
+    wait_for(lambda: state(jobs, flags[1]) == {"a": 200 * rounds + 1}, "a snapshot")
 
     def requests_over_beats(count):
         first, before = len(beats), proxy.requests.total()
@@ -110,7 +114,7 @@ def test_a_batch_is_one_put_and_an_idle_job_only_beats(kafka, jobs, proxy, minio
     assert len(puts) == written
     kafka.send(topic, "a")
     job.await_records(2)
-    assert job.lines()[-1] == "a\t202"
+    assert job.lines()[-1] == f"a\t{200 * rounds + 2}"
 
 
 def test_a_standby_shuts_a_frozen_driver_out(kafka, jobs, running):

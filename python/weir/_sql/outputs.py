@@ -104,7 +104,9 @@ def _check_key(rows: Relation, table: Table, values: dict[str, Column], where: e
     if key and set(updates.key) <= set(own) <= updates.of_key:
         for name, column in zip(key, own, strict=True):
             to = table.column(name, table.where).type
-            if column in updates.key and to is not None and not stay_apart(column.type, to):
+            if column is None or column not in updates.key or to is None:
+                continue
+            if not stay_apart(column.type, to):
                 raise SqlError(
                     where,
                     f"{name} is {to}, so keys that differ as {column.type} could replace each"
