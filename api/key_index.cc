@@ -124,7 +124,7 @@ uint32_t KeyIndex::Search(const KeyTag& tag, std::string_view long_key) {
 }
 
 size_t PartitionOfKey(std::string_view key, size_t partitions) {
-  return GroupOfKey(key) * partitions / kKeyGroups;
+  return LaneOfGroup(GroupOfKey(key), static_cast<uint32_t>(partitions));
 }
 
 }  // namespace weir::internal

@@ -5,13 +5,16 @@ weir_library(weir_common
   hash.cc
   http.cc
   input_timing.cc
+  launch.cc
   log.cc
   metrics.cc
   net.cc
   process.cc
   record.cc
   rpc/credentials.cc
-  rpc/grpc_transport.cc
+  rpc/grpc_control.cc
+  rpc/grpc_peer.cc
+  rpc/grpc_setup.cc
   status.cc
   stop_signal.cc
   storage/checkpoint_storage.cc

@@ -23,6 +23,10 @@ constexpr uint32_t FirstGroupOfLane(uint32_t lane, uint32_t lanes) {
   return (lane * kKeyGroups + lanes - 1) / lanes;
 }
 
+constexpr uint32_t LaneOfGroup(uint32_t group, uint32_t lanes) {
+  return group * lanes / kKeyGroups;
+}
+
 // 128-bit XXH3, as 32 hexadecimal digits.
 std::string Fingerprint(std::string_view bytes);
 

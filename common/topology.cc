@@ -113,11 +113,13 @@ absl::Status Topology::FindEventTime(Stage& stage) const {
 Stage Topology::BuildStage(NodeId root, const std::vector<bool>& live) const {
   Stage stage;
   stage.nodes = {root};
+  stage.sees_ranges = node(root).reads_shuffle();
   for (NodeId id = root + 1; id < live.size(); ++id) {
     const auto in_stage = [&stage](NodeId parent) { return Contains(stage, parent); };
     if (live[id] && !node(id).reads_shuffle() && std::ranges::any_of(node(id).parents, in_stage)) {
       stage.nodes.push_back(id);
       stage.has_outputs |= node(id).is_output();
+      stage.sees_ranges |= node(id).sees_ranges || node(id).is<SinkNode>();
       stage.gathers_partitions |= node(id).gathers_partitions;
     }
   }

@@ -61,6 +61,9 @@ struct Stage {
   // Whether it reads an input, and has sinks that all write to Kafka. See
   // driver/scheduler/lane_fold.h.
   bool can_fold = false;
+  // Whether its tasks get all of Batch::ranges: for a sink, for a node that sees them, and after a
+  // shuffle, where an error names them.
+  bool sees_ranges = false;
   bool gathers_partitions = false;  // One of its nodes does.
   std::vector<std::string> sql;     // Of those of its nodes that have any.
 

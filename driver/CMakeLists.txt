@@ -47,6 +47,7 @@ weir_library(weir_driver
   rate/share.cc
   scheduler/batch_run.cc
   scheduler/batch_run_reports.cc
+  scheduler/executor_loads.cc
   scheduler/lane_fold.cc
   scheduler/lane_history.cc
   scheduler/placement.cc

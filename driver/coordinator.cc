@@ -335,9 +335,10 @@ bool Coordinator::AwaitsReleases(absl::Time now) {
 
 // Also to those that ran none of the batch, which may hold lanes that have moved.
 void Coordinator::Release() {
+  std::map<ExecutorId, proto::ToExecutor::Release> releases = keeper_.Releases();
   for (const auto& [executor, ready] : executors_) {
     proto::ToExecutor message;
-    *message.mutable_release() = keeper_.ReleaseFor(executor);
+    *message.mutable_release() = std::move(releases[executor]);
     message.mutable_release()->set_confirm(releasing_.contains(executor));
     Send(executor, std::move(message));
   }

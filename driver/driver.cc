@@ -38,7 +38,6 @@ namespace weir::driver {
 namespace {
 
 constexpr absl::Duration kHousekeepingPeriod = absl::Milliseconds(200);
-constexpr absl::Duration kUsagePeriod = absl::Seconds(1);
 
 void LogBatch(const BatchReport& report) {
   LogInfo("batch {}: {} records from {} ranges in {:.1f} ms{}", report.id, report.records,
@@ -239,14 +238,15 @@ class Driver final : LoopHost {
     return options_.supervise ? options_.supervise(address_) : absl::OkStatus();
   }
 
-  void Survey() {
-    monitor_->Survey(coordinator_, controller_, Now());
-    if (Now() < next_usage_) return;
-    next_usage_ = Now() + kUsagePeriod;
+  void Survey() { monitor_->Survey(coordinator_, controller_, Now()); }
+
+  void OnJoined(ExecutorId executor, const std::shared_ptr<rpc::ExecutorLink>& link) {
+    links_[executor] = link;
+    if (monitor_ == nullptr) return;
     proto::ToExecutor question;
     question.set_epoch(epoch_.value());
     question.set_ask_usage(true);
-    for (const auto& [id, link] : links_) link->Send(question);
+    link->Send(std::move(question));
   }
 
   absl::Time Now() override { return weir::Now(); }
@@ -257,7 +257,7 @@ class Driver final : LoopHost {
     WEIR_RETURN_IF_ERROR(next->failure);
     if (!next->event) return std::nullopt;
     const ExecutorEvent& event = *next->event;
-    if (event.kind == ExecutorEvent::Kind::kJoined) links_[event.executor] = next->link;
+    if (event.kind == ExecutorEvent::Kind::kJoined) OnJoined(event.executor, next->link);
     if (event.kind == ExecutorEvent::Kind::kLost) links_.erase(event.executor);
     if (monitor_ != nullptr) monitor_->OnEvent(coordinator_, event, Now());
     return std::move(next->event);
@@ -331,7 +331,6 @@ class Driver final : LoopHost {
   Endpoint address_;
   std::map<ExecutorId, std::shared_ptr<rpc::ExecutorLink>> links_;
   absl::Time next_housekeeping_;
-  absl::Time next_usage_;
   LogThrottle waiting_throttle_;
 };
 

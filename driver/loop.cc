@@ -37,8 +37,7 @@ absl::StatusOr<bool> Loop::Step() {
     WEIR_ASSIGN_OR_RETURN(std::optional<ExecutorEvent> event,
                           host_.Await(busy ? absl::InfinitePast() : wake_time()));
     if (!event) return busy;
-    // These come every second, and are only for the host.
-    if (!event->message.has_usage()) unhandled_.push_back(*std::move(event));
+    unhandled_.push_back(*std::move(event));
   }
 }
 

@@ -5,13 +5,14 @@
 #include <optional>
 #include <utility>
 
+#include "common/launch.h"
 #include "common/status.h"
 
 namespace weir::executor {
 namespace {
 
 // A message to the driver costs more than a tiny task does, so a run of them shares one.
-void RunSlot(Queue<Task>& queue, Vitals& vitals) {
+void RunSlot(Queue<Task>& queue, Vitals& vitals, Reporter& reporter) {
   constexpr int64_t kTinySize = 256;
   constexpr absl::Duration kLongestRun = absl::Milliseconds(5);
   SlotResources resources;
@@ -26,7 +27,7 @@ void RunSlot(Queue<Task>& queue, Vitals& vitals) {
     } while (next && next->scope == scope && next->spec.size() <= kTinySize && Now() < deadline &&
              report.console().size() < (1 << 20));
     for (const proto::TaskResult& result : report.results()) vitals.Count(result);
-    if (!report.results().empty()) scope->session->link->Send(std::move(report));
+    reporter.Send(*scope->session, std::move(report));
   }
 }
 
@@ -50,7 +51,8 @@ absl::StatusOr<std::unique_ptr<Worker>> Worker::Create(const JobDefinition& job,
     WEIR_ASSIGN_OR_RETURN(worker->readers_[node.name], make_reader(node.name, options));
   }
   for (int slot = 0; slot < slots; ++slot) {
-    worker->slots_.emplace_back(RunSlot, std::ref(worker->queue_), std::ref(worker->vitals_));
+    worker->slots_.emplace_back(RunSlot, std::ref(worker->queue_), std::ref(worker->vitals_),
+                                std::ref(worker->reporter_));
   }
   return worker;
 }
@@ -94,10 +96,15 @@ std::unique_ptr<BlockStore> Worker::NewBlockStore() const {
 void Worker::Launch(const std::shared_ptr<const Session>& session, const proto::Launch& launch) {
   if (launch.has_plan()) {
     SetScope(std::make_shared<BatchScope>(session, launch.plan(), policies_, shuffle_limits_));
+    batch_ = std::make_shared<const Batch>(BatchOf(launch.plan()));
+  }
+  if (launch.has_ranges()) {
+    batch_ = std::make_shared<const Batch>(
+        Batch{batch_->id, batch_->time, UnpackRanges(launch.ranges())});
   }
   std::vector<Task> tasks;
   for (const proto::Task& spec : launch.tasks()) {
-    Task& task = tasks.emplace_back(Task{scope(), spec, &state_});
+    Task& task = tasks.emplace_back(Task{scope(), batch_, spec, &state_});
     if (task.stage().state) task.state = state_.Use(*session, spec);
     if (spec.has_load())
       task.state->staging().output = job_.Output(session->job_id, *task.stage().state);
@@ -147,16 +154,15 @@ void Worker::Obey(const std::shared_ptr<const Session>& session, const proto::To
     session->blocks->Retain(message.orders().retention());
     receivers_.Obey(session, message.orders());
   }
-  if (message.ask_usage()) {
-    proto::ToDriver answer;
-    *answer.mutable_usage() = Measure();
-    session->link->Send(std::move(answer));
-  }
   if (message.has_release()) {
     SetScope(nullptr);
     lanes_.DropUnused();
     state_.Keep(message.release());
   }
+  if (message.ask_usage()) reporter_.SetAsker(session.get());
+  // Those two drop state and blocks. Orders also follow each block that a receiver has stored.
+  if (message.ask_usage() || message.has_release() || message.has_orders())
+    reporter_.Send(*session, {});
   if (message.release().confirm()) {
     lanes_.openings().AfterAll([link = session->link] {
       proto::ToDriver answer;
@@ -167,6 +173,7 @@ void Worker::Obey(const std::shared_ptr<const Session>& session, const proto::To
 }
 
 void Worker::EndSession() {
+  reporter_.SetAsker(nullptr);
   BeginSession(nullptr);
   receivers_.Obey(nullptr, {});
   SetScope(nullptr);

@@ -16,6 +16,7 @@
 #include "common/storage/checkpoint_storage.h"
 #include "executor/lane_table.h"
 #include "executor/receiver/receiver_host.h"
+#include "executor/reporter.h"
 #include "executor/task/task.h"
 #include "executor/vitals.h"
 #include "kafka/reader/range_reader.h"
@@ -74,6 +75,8 @@ class Worker {
   Mutex mutex_;
   std::shared_ptr<const Session> session_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<BatchScope> scope_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Batch> batch_;  // For the tasks of that scope.
+  Reporter reporter_{[this] { return Measure(); }};
   Vitals vitals_;
   Queue<Task> queue_{1 << 20};
   std::vector<std::jthread> slots_;

@@ -32,6 +32,7 @@ add_executable(weir-unit-tests
   api/text_test.cc
   api/windows_test.cc
   api/write_test.cc
+  common/launch_test.cc
   common/rpc_test.cc
   common/storage_test.cc
   connectors/file_sink_test.cc
@@ -50,6 +51,7 @@ add_executable(weir-unit-tests
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc
+  driver/sessions_test.cc
   driver/two_phase_outputs_test.cc
   driver/verdict_test.cc
   executor/blocks_test.cc

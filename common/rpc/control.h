@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -16,31 +17,49 @@
 
 namespace weir::rpc {
 
-// One thread reads; any may send or cancel, also after the stream has ended.
-template <typename In, typename Out>
-class Link {
+// The driver's end. No call waits. Any thread may call, also after the stream or its server has
+// ended.
+class ExecutorLink {
  public:
-  virtual ~Link() = default;
+  // Takes a message, or none once the stream has ended.
+  using Reader = std::function<void(std::optional<proto::ToDriver>)>;
 
-  // Waits for a message. False once the stream has ended.
-  virtual bool Read(In& message) = 0;
+  virtual ~ExecutorLink() = default;
+
+  // Calls `reader` once: on the server's thread, where it must not wait, or at once if the stream
+  // has ended. Do not call it again before that. An executor that is not read is held back.
+  virtual void Read(Reader reader) = 0;
 
   // A message that cannot be delivered ends the stream, which the reader then sees.
-  virtual void Send(Out message) = 0;
+  virtual void Send(proto::ToExecutor message) = 0;
+
+  // Ends the stream once the message is delivered. Send nothing after it.
+  virtual void SendLast(proto::ToExecutor message) = 0;
 
   virtual void Cancel() = 0;
 };
 
-// Send() never blocks.
-using ExecutorLink = Link<proto::ToDriver, proto::ToExecutor>;
-// Send() blocks while the driver is not reading.
-using DriverLink = Link<proto::ToExecutor, proto::ToDriver>;
+// The executor's end. One thread reads; any may send or cancel, also after the stream has ended.
+class DriverLink {
+ public:
+  virtual ~DriverLink() = default;
 
-// Calls `session` on a thread of its own for each executor that dials and has the credentials. When
-// it returns, what it sent is delivered and the stream ends.
-absl::StatusOr<std::unique_ptr<Server>> ServeControl(
-    const Endpoint& listen, const Credentials& credentials, absl::Duration timeout,
-    std::function<void(const std::shared_ptr<ExecutorLink>&)> session);
+  // Waits for a message. False once the stream has ended.
+  virtual bool Read(proto::ToExecutor& message) = 0;
+
+  // Waits while the driver is not reading. A message that cannot be delivered ends the stream.
+  virtual void Send(proto::ToDriver message) = 0;
+
+  virtual void Cancel() = 0;
+};
+
+using OnDial = std::function<void(const std::shared_ptr<ExecutorLink>&)>;
+
+// Serves all streams from one thread. That calls `on_dial`, which must not wait, for each executor
+// that dials and has the credentials. A stream ends when nothing holds, reads or writes its link.
+absl::StatusOr<std::unique_ptr<Server>> ServeControl(const Endpoint& listen,
+                                                     const Credentials& credentials,
+                                                     absl::Duration timeout, OnDial on_dial);
 
 // Tries once, for up to a second. Null if no driver answers, or TLS fails.
 std::shared_ptr<DriverLink> DialDriver(const Endpoint& driver, const Credentials& credentials,

@@ -1,6 +1,7 @@
 #include "driver/scheduler/batch_run.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "common/blocks.h"
@@ -15,11 +16,21 @@ namespace {
 constexpr int kMaxLosses = 10;
 constexpr absl::Duration kMinStragglerTime = absl::Seconds(1);
 constexpr int kStragglerFactor = 4;
+// A check goes through all of a stage's tasks.
+constexpr absl::Duration kStragglerCheckPeriod = absl::Milliseconds(100);
 
 // Whether some of the task's shuffle data stayed on its executor.
 bool LeftBuckets(const proto::TaskResult& result) {
   return std::ranges::any_of(result.shuffles(),
                              [](const auto& written) { return written.buckets().empty(); });
+}
+
+// The plan without the parts that grow with the number of partitions.
+proto::BatchPlan OutlineOf(proto::BatchPlan plan) {
+  plan.clear_slices();
+  plan.clear_discovered();
+  plan.clear_topic_news();
+  return plan;
 }
 
 proto::Task::Chore ChoreOf(BatchRun::Purpose purpose) {
@@ -46,18 +57,19 @@ BatchRun::BatchRun(const Context& context, Placement& placement, proto::BatchPla
       stages_(context.topology.stages()),
       plan_(std::move(plan)),
       purpose_(purpose),
-      tasks_(stages_.size()) {
+      tasks_(stages_.size()),
+      standings_(stages_.size()),
+      outline_(OutlineOf(plan_)) {
   for (StageId id = 0; id < stages_.size(); ++id) {
     const Stage& stage = stages_[id];
     if (is_chore() && !stage.has_lanes()) continue;
     if (purpose_ == Purpose::kReplay && !stage.feeds_state) continue;
-    if (stage.input) {
-      tasks_[id] = InputTasks(id, view);
-      continue;
-    }
-    for (uint32_t index = 0; index < stage.width; ++index) {
+    if (stage.input) tasks_[id] = InputTasks(id, view);
+    for (uint32_t index = 0; !stage.input && index < stage.width; ++index) {
       tasks_[id].push_back({.stage = id, .index = index, .key = std::to_string(index)});
     }
+    standings_[id].unfinished = tasks_[id].size();
+    for (Task& task : tasks_[id]) MaybeRequeue(task);
   }
 }
 
@@ -115,12 +127,24 @@ std::vector<std::string> BatchRun::HoldersOf(const proto::Slice& slice) const {
   return addresses;
 }
 
-bool BatchRun::StageDone(StageId id) const { return std::ranges::all_of(tasks_[id], &Task::done); }
-
 bool BatchRun::done() const {
-  return started() && std::ranges::all_of(tasks_, [](const std::vector<Task>& tasks) {
-           return std::ranges::all_of(tasks, &Task::done);
-         });
+  return started() &&
+         std::ranges::all_of(standings_, [](const Standing& it) { return it.unfinished == 0; });
+}
+
+void BatchRun::MarkDone(Task& task) {
+  task.done = true;
+  --standings_[task.stage].unfinished;
+  standings_[task.stage].lost.erase(&task);
+}
+
+void BatchRun::MarkLost(Task& task) {
+  if (LeftBuckets(task.output->result)) standings_[task.stage].lost.insert(&task);
+}
+
+void BatchRun::MaybeRequeue(Task& task) {
+  if (task.done || task.running > 0) return;
+  standings_[task.stage].waiting.emplace(task.retries.retry_at(), &task);
 }
 
 BatchRun::Launches BatchRun::Launch(absl::Time now) {
@@ -134,19 +158,29 @@ BatchRun::Launches BatchRun::Launch(absl::Time now) {
     Start(id, Due(id, now), now, launches);
     Start(id, Stragglers(id, now), now, launches);
   }
-  for (auto& [executor, launch] : launches) {
-    if (sent_plan_.insert(executor).second) *launch.mutable_plan() = plan_;
-  }
+  for (auto& [executor, launch] : launches) AddPlan(executor, launch);
   return launches;
+}
+
+// Adds what the tasks need besides their own slices, unless the executor has it already.
+void BatchRun::AddPlan(ExecutorId executor, proto::Launch& launch) {
+  if (sent_outline_.insert(executor).second) *launch.mutable_plan() = outline_;
+  const auto sees_ranges = [this](const auto& task) { return stages_[task.stage()].sees_ranges; };
+  if (std::ranges::none_of(launch.tasks(), sees_ranges) || !sent_ranges_.insert(executor).second)
+    return;
+  if (!ranges_) ranges_ = PackRanges(BatchOf(plan_).ranges);
+  *launch.mutable_ranges() = *ranges_;
 }
 
 // Lost shuffle data is made again only when a task is waiting to read it.
 void BatchRun::RedoLostOutputs() {
   for (size_t id = stages_.size(); id-- > 0;) {
-    if (is_chore() || std::ranges::none_of(tasks_[id], &Task::waiting)) continue;
+    if (is_chore() || standings_[id].waiting.empty()) continue;
     for (const StageId parent : stages_[id].parents) {
-      for (Task& task : tasks_[parent]) {
-        if (task.output && task.output->lost && LeftBuckets(task.output->result)) task.done = false;
+      for (Task* task : std::exchange(standings_[parent].lost, {})) {
+        if (!std::exchange(task->done, false)) continue;
+        ++standings_[parent].unfinished;
+        MaybeRequeue(*task);
       }
     }
   }
@@ -165,14 +199,20 @@ const BatchRun::Task* BatchRun::Gate() const {
 std::vector<BatchRun::Task*> BatchRun::Due(StageId id, absl::Time now) {
   const Task* gate = Gate();
   std::vector<Task*> due;
-  for (Task& task : tasks_[id]) {
-    if (!task.waiting() || (gate != nullptr && gate != &task)) continue;
-    if (task.retries.retry_at() <= now) {
-      due.push_back(&task);
+  auto& waiting = standings_[id].waiting;
+  for (auto it = waiting.begin(); it != waiting.end();) {
+    const auto [time, task] = *it;
+    if (gate != nullptr && gate != task) {
+      ++it;
+    } else if (time <= now) {
+      due.push_back(task);
+      it = waiting.erase(it);
     } else {
-      wake_time_ = std::min(wake_time_, task.retries.retry_at());
+      wake_time_ = std::min(wake_time_, time);
+      break;
     }
   }
+  std::ranges::sort(due);
   return due;
 }
 
@@ -181,13 +221,18 @@ std::vector<BatchRun::Task*> BatchRun::Due(StageId id, absl::Time now) {
 std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
   const Stage& stage = stages_[id];
   if (!context_.options.speculation || stage.has_outputs || stage.state || StageDone(id)) return {};
+  Standing& standing = standings_[id];
+  if (2 * standing.unfinished > tasks_[id].size()) return {};
+  if (now < standing.next_straggler_check) {
+    wake_time_ = std::min(wake_time_, standing.next_straggler_check);
+    return {};
+  }
+  standing.next_straggler_check = now + kStragglerCheckPeriod;
   std::vector<std::pair<absl::Duration, int64_t>> times;  // With the sizes.
-  size_t unfinished = 0;
   for (const Task& task : tasks_[id]) {
-    if (!task.done) ++unfinished;
     if (task.done && task.output) times.emplace_back(task.output->time_to_finish, task.size);
   }
-  if (times.size() < unfinished) return {};
+  if (times.size() < standing.unfinished) return {};
   std::set<ExecutorId> busy;
   for (const auto& [number, attempt] : attempts_) busy.insert(attempt.executor);
   if (busy.size() == context_.executors.size()) return {};
@@ -214,13 +259,17 @@ std::vector<BatchRun::Task*> BatchRun::Stragglers(StageId id, absl::Time now) {
 
 void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now,
                      Launches& launches) {
+  if (tasks.empty()) return;
   const Stage& stage = stages_[id];
+  const ShuffleMap shuffle = MapShuffle(stage);
   std::vector<std::pair<Task*, proto::Task>> specs;
   std::vector<PlacementRequest> requests;
+  specs.reserve(tasks.size());
+  requests.reserve(tasks.size());
   for (Task* task : tasks) {
-    proto::Task spec = Specify(*task);
+    proto::Task spec = Specify(*task, shuffle);
     if (task->size == 0 && !stage.has_lanes() && !stage.runs_when_empty) {
-      task->done = true;
+      MarkDone(*task);
       continue;
     }
     const bool extra = spec.outputs_off() || task->running > 0;
@@ -254,44 +303,37 @@ void BatchRun::Start(StageId id, const std::vector<Task*>& tasks, absl::Time now
 }
 
 // Buckets are listed in the order of the tasks that wrote them, wherever and whenever those ran.
-proto::Task BatchRun::Specify(Task& task) const {
+ShuffleMap BatchRun::MapShuffle(const Stage& stage) const {
+  ShuffleMap map;
+  for (const StageId parent : stage.parents) {
+    for (const Task& writer : tasks_[parent]) {
+      if (!writer.output) continue;
+      const proto::TaskResult& result = writer.output->result;
+      for (const proto::TaskResult::Shuffle& written : result.shuffles()) {
+        if (written.shuffle() == stage.shuffle)
+          map.Add(result.attempt(), writer.output->address, written);
+      }
+    }
+  }
+  return map;
+}
+
+proto::Task BatchRun::Specify(Task& task, const ShuffleMap& shuffle) const {
   proto::Task spec;
   spec.set_stage(task.stage);
   spec.set_index(task.index);
   spec.set_chore(ChoreOf(purpose_));
   spec.set_outputs_off(task.output || purpose_ == Purpose::kReplay);
-  spec.mutable_slices()->Add(task.slices.begin(), task.slices.end());
-  const Stage& stage = stages_[task.stage];
   for (const uint32_t index : task.slices) {
+    const proto::Slice& slice = *spec.add_slices() = plan_.slices(static_cast<int>(index));
     proto::Task::Holders& holders = *spec.add_holders();
-    const proto::Slice& slice = plan_.slices(static_cast<int>(index));
     if (!slice.has_block()) continue;
     for (const std::string& address : HoldersOf(slice)) holders.add_addresses(address);
   }
-  if (stage.input) return spec;
-
-  task.size = 0;
-  for (const StageId parent : stage.parents) {
-    for (const Task& writer : tasks_[parent]) {
-      if (!writer.output) continue;
-      for (const proto::TaskResult::Shuffle& written : writer.output->result.shuffles()) {
-        if (written.shuffle() != stage.shuffle) continue;
-        const uint64_t size = written.bucket_sizes(static_cast<int>(task.index));
-        if (size == 0) continue;
-        proto::BucketLocation& bucket = *spec.add_buckets();
-        bucket.set_size(size);
-        task.size += static_cast<int64_t>(size);
-        if (!written.buckets().empty()) {
-          bucket.set_data(written.buckets(static_cast<int>(task.index)));
-          continue;
-        }
-        bucket.mutable_id()->set_attempt(writer.output->result.attempt());
-        bucket.mutable_id()->set_shuffle(stage.shuffle);
-        bucket.mutable_id()->set_partition(task.index);
-        bucket.set_address(writer.output->address);
-      }
-    }
-  }
+  if (stages_[task.stage].input) return spec;
+  *spec.mutable_buckets() = shuffle.Pack(task.index);
+  const auto& sizes = spec.buckets().sizes();
+  task.size = static_cast<int64_t>(std::reduce(sizes.begin(), sizes.end()));
   return spec;
 }
 
@@ -312,7 +354,7 @@ void BatchRun::OnResult(const proto::TaskResult& result, absl::Time now) {
   }
   task.output = {attempt.executor,  executor.host(),     executor.address(),
                  std::move(latest), now - task.launched, IsLocal(executor, task.leader)};
-  task.done = true;
+  MarkDone(task);
   if (task.running == 0) return;
   for (const auto& [number, slower] : attempts_) {
     if (slower.task == &task) suspects_.insert(slower.executor);
@@ -326,6 +368,7 @@ void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskRe
       {static_cast<Code>(result.code()), result.error()}, context_.options.retries, now,
       fmt::format("batch {}: a task of {}", plan_.batch(), stages_[task.stage].name));
   if (!verdict.ok()) return GiveUp(task, verdict);
+  MaybeRequeue(task);
   // The trouble may be the executor's own, such as its disk or its route to a broker.
   task.avoid = {attempt.executor};
 
@@ -334,14 +377,15 @@ void BatchRun::OnFailure(Task& task, const Attempt& attempt, const proto::TaskRe
   for (std::vector<Task>& tasks : tasks_) {
     for (Task& writer : tasks) {
       if (!writer.output || writer.output->address != result.unreachable()) continue;
-      writer.output->lost = true;
+      MarkLost(writer);
       suspects_.insert(writer.output->executor);
     }
   }
 }
 
 void BatchRun::OnExecutorLost(ExecutorId id) {
-  sent_plan_.erase(id);
+  sent_outline_.erase(id);
+  sent_ranges_.erase(id);
   for (auto it = attempts_.begin(); it != attempts_.end();) {
     if (it->second.executor != id) {
       ++it;
@@ -350,6 +394,7 @@ void BatchRun::OnExecutorLost(ExecutorId id) {
     Task& task = *it->second.task;
     it = attempts_.erase(it);
     --task.running;
+    MaybeRequeue(task);
     if (!task.done) task.error = "its executor was lost";
     if (!task.done && ++task.losses >= kMaxLosses) {
       GiveUp(task, Error(Code::kAborted,
@@ -360,7 +405,7 @@ void BatchRun::OnExecutorLost(ExecutorId id) {
   }
   for (std::vector<Task>& tasks : tasks_) {
     for (Task& task : tasks) {
-      if (task.output && task.output->executor == id) task.output->lost = true;
+      if (task.output && task.output->executor == id) MarkLost(task);
     }
   }
 }

@@ -6,10 +6,12 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "common/launch.h"
 #include "common/topology.h"
 #include "driver/input/partition_view.h"
 #include "driver/scheduler/locations.h"
@@ -23,6 +25,8 @@ namespace weir::driver {
 
 // The tasks of one batch, from the first launch to the last result: their order, their retries,
 // and the shuffle data between them. It reads no clock and sends nothing.
+//
+// Launch() is called after every result, so neither it nor OnResult() may look at every task.
 class BatchRun {
  public:
   using Launches = std::map<ExecutorId, proto::Launch>;
@@ -106,7 +110,6 @@ class BatchRun {
     proto::TaskResult result;
     absl::Duration time_to_finish;
     bool local = false;
-    bool lost = false;  // Its shuffle data is out of reach.
   };
 
   struct Task {
@@ -126,8 +129,15 @@ class BatchRun {
     int losses = 0;
     std::string error{};  // Of its last failure.
     std::set<ExecutorId> avoid{};
+  };
 
-    bool waiting() const { return !done && running == 0; }
+  // How one stage's tasks stand.
+  struct Standing {
+    size_t unfinished = 0;
+    // Those of them with no attempt running, by when the next may start.
+    std::set<std::pair<absl::Time, Task*>> waiting;
+    std::set<Task*> lost;  // Those whose shuffle data is out of reach.
+    absl::Time next_straggler_check = absl::InfinitePast();
   };
 
   struct Attempt {
@@ -136,13 +146,18 @@ class BatchRun {
   };
 
   std::vector<Task> InputTasks(StageId id, const InputView& view) const;
-  bool StageDone(StageId id) const;
+  bool StageDone(StageId id) const { return standings_[id].unfinished == 0; }
+  void MarkDone(Task& task);
+  void MarkLost(Task& task);
+  void MaybeRequeue(Task& task);
   void RedoLostOutputs();
   const Task* Gate() const;
   std::vector<Task*> Due(StageId id, absl::Time now);
   std::vector<Task*> Stragglers(StageId id, absl::Time now);
   void Start(StageId id, const std::vector<Task*>& tasks, absl::Time now, Launches& launches);
-  proto::Task Specify(Task& task) const;
+  void AddPlan(ExecutorId executor, proto::Launch& launch);
+  ShuffleMap MapShuffle(const Stage& stage) const;
+  proto::Task Specify(Task& task, const ShuffleMap& shuffle) const;
   void OnFailure(Task& task, const Attempt& attempt, const proto::TaskResult& result,
                  absl::Time now);
   std::vector<std::string> HoldersOf(const proto::Slice& slice) const;
@@ -154,8 +169,12 @@ class BatchRun {
   const proto::BatchPlan plan_;
   const Purpose purpose_;
   std::vector<std::vector<Task>> tasks_;  // By stage. Never resized, so pointers stay good.
+  std::vector<Standing> standings_;       // By stage.
   std::map<int64_t, Attempt> attempts_;   // Those still running.
-  std::set<ExecutorId> sent_plan_;
+  const proto::BatchPlan outline_;        // What every executor needs of the plan.
+  std::optional<proto::Ranges> ranges_;   // Once one has needed them.
+  std::set<ExecutorId> sent_outline_;
+  std::set<ExecutorId> sent_ranges_;
   // Those out of a peer's reach, or stuck on a task that a speculative attempt has done.
   std::set<ExecutorId> suspects_;
   std::optional<absl::Time> first_launch_;

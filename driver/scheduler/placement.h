@@ -9,18 +9,15 @@
 #include <set>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "common/topology.h"
+#include "driver/scheduler/executor_loads.h"
 #include "proto/messages.pb.h"
-#include "weir/ids.h"
 
 namespace weir::driver {
-
-// One session of one executor. An executor that dials again gets a new id.
-using ExecutorId = StrongInt<struct ExecutorTag, int64_t>;
-using Executors = std::map<ExecutorId, proto::Ready>;
 
 struct PlacementRequest {
   // Names what the task works on from batch to batch: a partition, a lane. Empty if nothing is
@@ -49,7 +46,9 @@ struct Assignment {
   int64_t attempt = 0;  // A number that no other assignment has.
 };
 
-// Prefers the leader's host, then the executor that had the key before, then the least loaded.
+// Prefers the leader's host, then the executor that had the key before, then the least loaded. It
+// keeps each key's home and each executor's load from batch to batch, so a task that stays where it
+// was costs a few look-ups however many executors there are.
 //
 // All of a stage's tasks go out at once, so that their fetches can be shared. The locality wait is
 // therefore applied to a forecast: a task moves if it would otherwise start that much later.
@@ -71,7 +70,8 @@ class Placement {
 
  private:
   struct StageMemory {
-    std::map<std::string, Assignment> homes;
+    std::unordered_map<std::string, Assignment> homes;
+    ExecutorLoads loads;  // Counts those.
     int64_t size = 0;
     absl::Duration busy;
   };

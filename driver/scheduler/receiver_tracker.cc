@@ -148,8 +148,10 @@ void ReceiverTracker::Place(const std::set<ExecutorId>& leaving, absl::Time now)
   };
 
   wake_time_ = absl::InfiniteFuture();
+  std::map<const Node*, Topics> topics_of;
   for (Receiver& receiver : receivers_) {
-    Topics topics = TopicsOf(*receiver.input);
+    if (!topics_of.contains(receiver.input)) topics_of[receiver.input] = TopicsOf(*receiver.input);
+    const Topics& topics = topics_of[receiver.input];
     if (std::optional<Run>& run = receiver.run) {
       const auto here = counts.find(run->executor);
       if (here != counts.end() && here->second > emptiest(receiver.failed_on)->second + 1) {
@@ -168,7 +170,7 @@ void ReceiverTracker::Place(const std::set<ExecutorId>& leaving, absl::Time now)
     }
     const auto chosen = emptiest(receiver.failed_on);
     ++chosen->second;
-    receiver.run = {++last_run_, chosen->first, std::move(topics), now};
+    receiver.run = {++last_run_, chosen->first, topics, now};
   }
 }
 
@@ -233,7 +235,8 @@ ReceiverTracker::Orders ReceiverTracker::Steer(const std::set<ExecutorId>& leavi
 
   Orders all;
   for (auto it = executors_.begin(); it != executors_.end(); ++it) {
-    proto::ReceiverOrders& orders = all[it->first] = common;
+    proto::ReceiverOrders& orders = all[it->first];
+    *orders.mutable_retention() = common.retention();
     const auto peer = std::next(it) == executors_.end() ? executors_.begin() : std::next(it);
     if (!options_.replicate_blocks || peer == it) continue;
     orders.set_replica(peer->first.value());
@@ -248,7 +251,9 @@ ReceiverTracker::Orders ReceiverTracker::Steer(const std::set<ExecutorId>& leavi
   for (const Receiver& receiver : receivers_) weights += receiver.run ? weight(receiver) : 0;
   for (const Receiver& receiver : receivers_) {
     if (!receiver.run) continue;
-    proto::ReceiverOrders::Run& run = *all[receiver.run->executor].add_runs();
+    proto::ReceiverOrders& orders = all[receiver.run->executor];
+    if (orders.runs().empty()) *orders.mutable_partitions() = common.partitions();
+    proto::ReceiverOrders::Run& run = *orders.add_runs();
     run.set_number(receiver.run->number);
     run.set_input(receiver.input->name);
     run.set_index(receiver.index);

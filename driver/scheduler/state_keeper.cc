@@ -104,33 +104,29 @@ BatchId StateKeeper::FirstBatchOf(const std::string& state) const {
 // Moves as few lanes as will leave the executors even, for their slots.
 StateKeeper::Homes StateKeeper::Balanced(const Leaving& leaving) const {
   Homes homes = locations_.homes;
-  std::map<ExecutorId, int64_t> counts;
-  for (const auto& [id, executor] : executors_) {
-    if (!leaving.contains(id)) counts[id] = std::ranges::count(homes, id);
-  }
-  const auto load = [&](ExecutorId id, int64_t lanes) {
-    return static_cast<double>(lanes) / executors_.at(id).slots();
-  };
+  ExecutorLoads loads(executors_);
   for (std::optional<ExecutorId>& home : homes) {
-    if (home && !counts.contains(*home)) home.reset();
-    if (counts.empty()) continue;
-    auto& [emptiest, lanes] = *std::ranges::min_element(
-        counts, std::less(), [&](const auto& it) { return load(it.first, it.second + 1); });
-    if (home && load(*home, counts[*home]) <= load(emptiest, lanes + 1)) continue;
-    if (home) --counts[*home];
-    home = emptiest;
-    ++lanes;
+    if (home && (!executors_.contains(*home) || leaving.contains(*home))) home.reset();
+    if (home) loads.Add(*home, 1);
+  }
+  for (std::optional<ExecutorId>& home : homes) {
+    const std::optional<ExecutorLoads::Rank> emptiest = loads.Least(leaving);
+    if (!emptiest || (home && loads.LoadOf(*home) <= emptiest->first)) continue;
+    if (home) loads.Add(*home, -1);
+    home = emptiest->second;
+    loads.Add(*home, 1);
   }
   return homes;
 }
 
-std::vector<proto::StateFile> StateKeeper::FilesOf(const std::string& state, uint32_t lane) const {
-  std::vector<proto::StateFile> files;
+std::vector<std::vector<proto::StateFile>> StateKeeper::FilesByLane(
+    const std::string& state) const {
   const uint32_t lanes = topology_.lanes();
+  std::vector<std::vector<proto::StateFile>> files(lanes);
   for (const proto::StateFile& file : progress_.states().at(state).files()) {
-    if (file.first_group() < FirstGroupOfLane(lane + 1, lanes) &&
-        file.end_group() > FirstGroupOfLane(lane, lanes)) {
-      files.push_back(file);
+    for (uint32_t lane = LaneOfGroup(file.first_group(), lanes);
+         lane < lanes && FirstGroupOfLane(lane, lanes) < file.end_group(); ++lane) {
+      files[lane].push_back(file);
     }
   }
   return files;
@@ -141,18 +137,22 @@ void StateKeeper::Settle(const Leaving& leaving) {
   if (std::ranges::all_of(homes, [](const auto& home) { return home.has_value(); })) return;
   const Homes wanted = Balanced(leaving.size() < executors_.size() ? leaving : Leaving());
   const std::vector<Stage>& stages = topology_.stages();
-  for (uint32_t lane = 0; lane < homes.size(); ++lane) {
-    if (homes[lane]) continue;
-    homes[lane] = wanted[lane];
-    for (StageId id = 0; id < stages.size(); ++id) {
-      if (!stages[id].state) continue;
+  for (StageId id = 0; id < stages.size(); ++id) {
+    const std::optional<std::string>& name = stages[id].state;
+    if (!name) continue;
+    std::vector<std::vector<proto::StateFile>> files(homes.size());
+    if (options_.durable) files = FilesByLane(*name);
+    for (uint32_t lane = 0; lane < homes.size(); ++lane) {
+      if (homes[lane]) continue;
       proto::Task::Load& load = locations_.loads[{id, lane}] = {};
-      load.set_is_new(!options_.durable || !progress_.states().at(*stages[id].state).saved());
-      if (!options_.durable) continue;
-      for (const proto::StateFile& file : FilesOf(*stages[id].state, lane))
-        *load.add_files() = file;
+      load.set_is_new(!options_.durable || !progress_.states().at(*name).saved());
+      load.mutable_files()->Add(files[lane].begin(), files[lane].end());
     }
   }
+  for (size_t lane = 0; lane < homes.size(); ++lane) {
+    if (!homes[lane]) homes[lane] = wanted[lane];
+  }
+  balance_.reset();
   if (next_replay() != nullptr) {
     LogInfo("rebuilding state from the snapshot of batch {}, and {} batches after it", applied_,
             progress_.replays().size());
@@ -166,12 +166,15 @@ bool StateKeeper::DependsOn(ExecutorId id) const {
 // After a restart, the first executor to join would otherwise have to hold all the state.
 bool StateKeeper::OnExecutorJoined(const Leaving& leaving) {
   const size_t all = topology_.states().size() * topology_.lanes();
-  if (locations_.loads.size() < all || Balanced(leaving) == locations_.homes) return false;
+  if (all == 0 || locations_.loads.size() < all || Balanced(leaving) == locations_.homes)
+    return false;
   std::ranges::fill(locations_.homes, std::nullopt);
+  balance_.reset();
   return true;
 }
 
 bool StateKeeper::OnExecutorLost(ExecutorId id) {
+  balance_.reset();
   if (!DependsOn(id)) return false;
   if (!options_.durable && applied_ > BatchId()) {
     status_.Update(absl::DataLossError(
@@ -190,16 +193,20 @@ bool StateKeeper::OnExecutorLost(ExecutorId id) {
   return true;
 }
 
-proto::ToExecutor::Release StateKeeper::ReleaseFor(ExecutorId id) const {
-  proto::ToExecutor::Release release;
+std::map<ExecutorId, proto::ToExecutor::Release> StateKeeper::Releases() const {
+  std::map<ExecutorId, proto::ToExecutor::Release> releases;
   for (uint32_t lane = 0; lane < locations_.homes.size(); ++lane) {
-    if (locations_.homes[lane] == id) release.add_state_lanes(lane);
+    if (const auto& home = locations_.homes[lane]) releases[*home].add_state_lanes(lane);
   }
-  return release;
+  return releases;
 }
 
+// It is asked after every event between batches.
 bool StateKeeper::WantsToMove(const Leaving& leaving) const {
-  return options_.durable && Balanced(leaving) != locations_.homes;
+  if (!options_.durable || locations_.homes.empty()) return false;
+  if (!balance_ || balance_->executors != executors_.size() || balance_->leaving != leaving.size())
+    balance_ = Balance{executors_.size(), leaving.size(), Balanced(leaving) != locations_.homes};
+  return balance_->wants_to_move;
 }
 
 int64_t StateKeeper::SlicesSinceSnapshot() const {
@@ -221,13 +228,14 @@ bool StateKeeper::HoldsBatches(const Leaving& leaving) const {
 }
 
 void StateKeeper::Rebalance(const Leaving& leaving) {
-  if (!options_.durable || has_batches_since_snapshot()) return;
+  if (has_batches_since_snapshot() || !WantsToMove(leaving)) return;
   const Homes wanted = Balanced(leaving);
   int moved = 0;
   for (size_t lane = 0; lane < wanted.size(); ++lane) {
     std::optional<ExecutorId>& home = locations_.homes[lane];
     if (!home || home == wanted[lane]) continue;
     home.reset();
+    balance_.reset();
     ++moved;
   }
   if (moved > 0) LogInfo("moving {} of {} lanes of state", moved, wanted.size());
@@ -256,12 +264,13 @@ std::map<ExecutorId, proto::SnapshotOrder> StateKeeper::StartSnapshot(absl::Time
     if (FirstBatchOf(*name) > applied_) continue;
     state.clear_files();
     state.set_saved(true);
+    const std::vector<std::vector<proto::StateFile>> saved = FilesByLane(*name);
     for (uint32_t lane = 0; lane < topology_.lanes(); ++lane) {
       proto::StateFile next;
       next.set_name(fmt::format("state-{}-{}", epoch_, ++files_named_));
       next.set_first_group(FirstGroupOfLane(lane, topology_.lanes()));
       next.set_end_group(FirstGroupOfLane(lane + 1, topology_.lanes()));
-      const std::vector<proto::StateFile> files = FilesOf(*name, lane);
+      const std::vector<proto::StateFile>& files = saved[lane];
       proto::SnapshotOrder::Lane& order = *orders[*locations_.homes[lane]].add_lanes();
       order.set_stage(id);
       order.set_index(lane);

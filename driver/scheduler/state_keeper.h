@@ -58,7 +58,8 @@ class StateKeeper {
   // executors.
   bool OnExecutorLost(ExecutorId id);
   bool DependsOn(ExecutorId id) const;
-  proto::ToExecutor::Release ReleaseFor(ExecutorId id) const;
+  // For each executor that has lanes.
+  std::map<ExecutorId, proto::ToExecutor::Release> Releases() const;
 
   // These are for the time between batches.
   bool has_batches_since_snapshot() const { return !progress_.replays().empty(); }
@@ -83,10 +84,17 @@ class StateKeeper {
  private:
   using Homes = std::vector<std::optional<ExecutorId>>;
 
+  // Between two losses, executors can only join and ask to leave, so their numbers show any change.
+  struct Balance {
+    size_t executors = 0;
+    size_t leaving = 0;
+    bool wants_to_move = false;
+  };
+
   Homes Balanced(const Leaving& leaving) const;
   bool WantsToMove(const Leaving& leaving) const;
   int64_t SlicesSinceSnapshot() const;
-  std::vector<proto::StateFile> FilesOf(const std::string& state, uint32_t lane) const;
+  std::vector<std::vector<proto::StateFile>> FilesByLane(const std::string& state) const;
   void OnApplied();
   BatchId FirstBatchOf(const std::string& state) const;
 
@@ -96,6 +104,8 @@ class StateKeeper {
   const JobProgress& progress_;
   const Epoch epoch_;
   StateLocations locations_;
+  // What WantsToMove() found last, unless a home has changed or an executor has gone since.
+  mutable std::optional<Balance> balance_;
   BatchId applied_;  // The last batch that the lanes have had.
   int losses_ = 0;   // Since the last commit.
   bool warned_of_early_commits_ = false;

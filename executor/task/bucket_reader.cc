@@ -1,22 +1,24 @@
 #include "executor/task/bucket_reader.h"
 
 #include <utility>
+#include <vector>
 #include "common/status.h"
 
 namespace weir::executor {
 
 absl::Status BucketReader::Read(Emitter<std::string_view>& emit, proto::TaskResult& result) {
-  WEIR_ASSIGN_OR_RETURN(auto fetched, Fetch(result));
-  for (const proto::BucketLocation& bucket : task_.spec.buckets()) {
-    if (bucket.address().empty()) {
-      emit(bucket.data());
-    } else if (bucket.address() == task_.session().address) {
-      WEIR_ASSIGN_OR_RETURN(const auto pieces, task_.scope->buckets.Get(bucket.id()));
+  const std::vector<BucketLocation> buckets = UnpackBuckets(task_.spec, task_.stage().shuffle);
+  WEIR_ASSIGN_OR_RETURN(auto fetched, Fetch(buckets, result));
+  for (const BucketLocation& bucket : buckets) {
+    if (bucket.address.empty()) {
+      emit(bucket.data);
+    } else if (bucket.address == task_.session().address) {
+      WEIR_ASSIGN_OR_RETURN(const auto pieces, task_.scope->buckets.Get(bucket.id));
       for (const std::string_view piece : pieces) emit(piece);
     } else {
-      std::string_view& unread = fetched[bucket.address()];
-      emit(unread.substr(0, bucket.size()));
-      unread.remove_prefix(bucket.size());
+      std::string_view& unread = fetched[bucket.address];
+      emit(unread.substr(0, bucket.size));
+      unread.remove_prefix(bucket.size);
     }
     WEIR_RETURN_IF_ERROR(health_.Check());
   }
@@ -24,17 +26,17 @@ absl::Status BucketReader::Read(Emitter<std::string_view>& emit, proto::TaskResu
 }
 
 // Returns each peer's buckets, end to end.
-absl::StatusOr<std::map<std::string, std::string_view>> BucketReader::Fetch(
-    proto::TaskResult& result) {
+absl::StatusOr<std::map<std::string_view, std::string_view>> BucketReader::Fetch(
+    std::span<const BucketLocation> buckets, proto::TaskResult& result) {
   const Session& session = task_.session();
-  std::map<std::string, std::pair<proto::FetchRequest, size_t>> wanted;
-  for (const proto::BucketLocation& bucket : task_.spec.buckets()) {
-    if (bucket.address().empty() || bucket.address() == session.address) continue;
-    auto& [request, size] = wanted[bucket.address()];
-    *request.add_buckets() = bucket.id();
-    size += bucket.size();
+  std::map<std::string_view, std::pair<proto::FetchRequest, size_t>> wanted;
+  for (const BucketLocation& bucket : buckets) {
+    if (bucket.address.empty() || bucket.address == session.address) continue;
+    auto& [request, size] = wanted[bucket.address];
+    *request.add_buckets() = bucket.id;
+    size += bucket.size;
   }
-  std::map<std::string, std::string_view> fetched;
+  std::map<std::string_view, std::string_view> fetched;
   for (auto& [address, want] : wanted) {
     auto& [request, size] = want;
     request.set_epoch(session.epoch.value());
@@ -42,9 +44,9 @@ absl::StatusOr<std::map<std::string, std::string_view>> BucketReader::Fetch(
     while (bytes.size() < size) {
       WEIR_RETURN_IF_ERROR(health_.Check());
       request.set_skip(bytes.size());
-      const auto chunk = session.peers->Fetch(address, request, session.peer_timeout);
+      const auto chunk = session.peers->Fetch(std::string(address), request, session.peer_timeout);
       if (!chunk.ok() || chunk->empty()) {
-        result.set_unreachable(address);
+        result.set_unreachable(std::string(address));
         return chunk.ok() ? absl::UnavailableError("shuffle data ended early")
                           : Annotate(chunk.status(), "cannot fetch shuffle data");
       }

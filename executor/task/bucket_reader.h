@@ -3,9 +3,10 @@
 
 #include <deque>
 #include <map>
-#include <string>
+#include <span>
 #include <string_view>
 #include "absl/status/statusor.h"
+#include "common/launch.h"
 #include "executor/shuffle/spool.h"
 #include "executor/task/health.h"
 #include "executor/task/task.h"
@@ -25,7 +26,8 @@ class BucketReader {
   absl::Status Read(Emitter<std::string_view>& emit, proto::TaskResult& result);
 
  private:
-  absl::StatusOr<std::map<std::string, std::string_view>> Fetch(proto::TaskResult& result);
+  absl::StatusOr<std::map<std::string_view, std::string_view>> Fetch(
+      std::span<const BucketLocation> buckets, proto::TaskResult& result);
 
   const Task& task_;
   const TaskHealth& health_;

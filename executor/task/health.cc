@@ -21,7 +21,7 @@ absl::Status TaskHealth::Locate(const absl::Status& status, const InputPosition&
         culprit_->skippable ? "; to go past it, pass --on_bad_record=skip or dead_letter" : "");
   }
   if (position.range) return Error(status.code(), "{} (in {})", status, *position.range);
-  const auto& ranges = task_.scope->batch.ranges;
+  const auto& ranges = task_.batch->ranges;
   if (task_.stage().input || ranges.empty()) return status;
   const size_t others = ranges.size() - 1;
   return Error(status.code(), "{} (in the batch that read {}{})", status, ranges.front(),

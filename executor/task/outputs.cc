@@ -50,7 +50,7 @@ absl::Status TaskOutputs::CommitLanes(const Rejections& rejections, proto::TaskR
   for (const bool letters : {true, false}) {
     for (const auto& [node, lane] : task_.lanes) {
       if ((node == task_.stage().bad_rows_sink) != letters) continue;
-      WEIR_RETURN_IF_ERROR(lane->End(task_.scope->batch));
+      WEIR_RETURN_IF_ERROR(lane->End(*task_.batch));
       const proto::Marker marker = lane->marker();
       if (marker.batch() == task_.scope->plan.batch()) *result.add_markers() = marker;
     }

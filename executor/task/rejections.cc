@@ -16,7 +16,7 @@ Rejections::Rejections(const Task& task, const OperatorChain& operators,
       health_(health),
       records_(task.scope->policies, task.stage().input ? operators.ChildrenOfRoot(1)
                                                         : std::vector<internal::Operator*>()),
-      rows_(task.scope->policies, task.session().topology, task.stage(), task.scope->batch.id,
+      rows_(task.scope->policies, task.session().topology, task.stage(), task.batch->id,
             operators.ChildrenOfRoot(internal::kBadRowsPort)) {}
 
 void Rejections::OnRefused(NodeId output, const internal::RowText& row, std::string_view why) {
@@ -51,7 +51,7 @@ void Rejections::OnBulkRefused(NodeId sink, int64_t number, std::string_view row
       "{} offset {} is left out, and has a dead letter only if an earlier attempt at batch {} was "
       "refused it too: {}",
       TopicPartition{std::string(origin->record.topic), origin->record.partition},
-      origin->record.offset, task_.scope->batch.id, why);
+      origin->record.offset, task_.batch->id, why);
 }
 
 absl::Status Rejections::CheckNotAllRefused(NodeId sink) const {

@@ -90,7 +90,7 @@ class TaskRun final : internal::TaskServices {
 
   absl::Status DoChore() {
     for (const auto& [node, lane] : task_.lanes) {
-      WEIR_RETURN_IF_ERROR(lane->Do(task_.spec.chore(), scope_.batch));
+      WEIR_RETURN_IF_ERROR(lane->Do(task_.spec.chore(), *task_.batch));
       *result_.add_markers() = lane->marker();
     }
     return absl::OkStatus();
@@ -99,7 +99,7 @@ class TaskRun final : internal::TaskServices {
   absl::Status BeginState() {
     if (task_.state == nullptr) return absl::InternalError("the executor does not have the lane");
     WEIR_RETURN_IF_ERROR(task_.store->Load(task_.spec.load(), scope_.cancelled, *task_.state));
-    task_.state->Begin(scope_.batch.id, task_.spec.load().is_new());
+    task_.state->Begin(task_.batch->id, task_.spec.load().is_new());
     return absl::OkStatus();
   }
 
@@ -109,7 +109,7 @@ class TaskRun final : internal::TaskServices {
       proto::SliceResult& result = *result_.add_slices();
       WEIR_RETURN_IF_ERROR(reader.Read(i, result));
       WEIR_RETURN_IF_ERROR(operators_->EndPartition(
-          {scope_.batch, position_.range, position_.range->source.partition.value()}));
+          {*task_.batch, position_.range, position_.range->source.partition.value()}));
       position_.range.reset();
       if (event_clock_.latest != internal::kNoTime) result.set_event_time_ms(event_clock_.latest);
       if (event_clock_.row_time != internal::kNoTime)
@@ -123,9 +123,10 @@ class TaskRun final : internal::TaskServices {
     auto& root = static_cast<internal::Consumer<std::string_view>&>(operators_->root());
     WEIR_RETURN_IF_ERROR(buckets_.Read(root, result_));
     // It may be here only for its lane of dead letters.
-    if (task_.spec.buckets().empty() && !task_.stage().runs_when_empty) return absl::OkStatus();
+    if (task_.spec.buckets().sizes().empty() && !task_.stage().runs_when_empty)
+      return absl::OkStatus();
     return operators_->EndPartition(
-        {scope_.batch, std::nullopt, static_cast<int>(task_.spec.index())});
+        {*task_.batch, std::nullopt, static_cast<int>(task_.spec.index())});
   }
 
   void Fail(absl::Status status) override { health_.Fail(std::move(status)); }
@@ -136,7 +137,7 @@ class TaskRun final : internal::TaskServices {
       // Not the failure itself, whose code could say that only one row is refused.
       return health_.failure().ok() ? absl::OkStatus() : absl::AbortedError("the task has failed");
     };
-    const absl::StatusOr<LaneWriter*> writer = task_.lanes.at(node)->Begin(scope_.batch, refuse);
+    const absl::StatusOr<LaneWriter*> writer = task_.lanes.at(node)->Begin(*task_.batch, refuse);
     Fail(writer.status());
     if (writer.ok()) rejections_->OnBeginWrite(node, *writer);
     return writer.value_or(nullptr);
@@ -199,7 +200,7 @@ class TaskRun final : internal::TaskServices {
   std::span<std::string> Buckets(NodeId node) override { return outputs_.Buckets(node); }
   void Flush(NodeId node, size_t partition) override { outputs_.Flush(node, partition); }
   const Record* record() const override { return position_.record; }
-  const Batch& batch() const override { return scope_.batch; }
+  const Batch& batch() const override { return *task_.batch; }
   const internal::BatchTimes& times() const override { return times_; }
   internal::EventClock& event_clock() override { return event_clock_; }
   internal::StateTable& state() override { return *task_.state; }

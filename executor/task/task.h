@@ -24,16 +24,11 @@ namespace weir::executor {
 struct BatchScope {
   BatchScope(std::shared_ptr<const Session> session, const proto::BatchPlan& plan,
              const TaskPolicies& policies, const SpoolLimits& shuffle_limits)
-      : policies(policies),
-        session(std::move(session)),
-        plan(plan),
-        batch(BatchOf(plan)),
-        buckets(shuffle_limits) {}
+      : policies(policies), session(std::move(session)), plan(plan), buckets(shuffle_limits) {}
 
   const TaskPolicies policies;
   const std::shared_ptr<const Session> session;
-  const proto::BatchPlan plan;
-  const Batch batch;
+  const proto::BatchPlan plan;  // With no slices.
   BucketStore buckets;
   std::atomic<bool> cancelled = false;
 };
@@ -42,11 +37,10 @@ struct BatchScope {
 struct Task {
   const Session& session() const { return *scope->session; }
   const Stage& stage() const { return session().topology.stages()[spec.stage()]; }
-  const proto::Slice& slice(int i) const {
-    return scope->plan.slices(static_cast<int>(spec.slices(i)));
-  }
+  const proto::Slice& slice(int i) const { return spec.slices(i); }
 
   std::shared_ptr<BatchScope> scope;
+  std::shared_ptr<const Batch> batch;  // It may lack the ranges, unless the stage sees them.
   proto::Task spec;
   const StateStore* store = nullptr;
   std::shared_ptr<StateLane> state{};    // If its stage has any.

@@ -45,7 +45,7 @@ absl::Status Attend(const Endpoint& driver, const Graph& graph, const std::strin
                     int number) {
   std::shared_ptr<rpc::DriverLink> link;
   for (int tries = 0; link == nullptr && tries < 30; ++tries) {
-    link = rpc::DialDriver(driver, {}, absl::Minutes(1));
+    link = rpc::DialDriver(driver, {}, absl::Minutes(10));
   }
   proto::ToDriver report;
   proto::ToExecutor order;
@@ -64,7 +64,8 @@ absl::Status Attend(const Endpoint& driver, const Graph& graph, const std::strin
     for (const proto::Task& task : order.launch().tasks()) {
       Pretend(topology, task, *report.add_results());
     }
-    if (!report.results().empty()) link->Send(report);
+    if (order.ask_usage()) report.mutable_usage();
+    if (order.ask_usage() || !report.results().empty()) link->Send(report);
   }
   return absl::OkStatus();
 }

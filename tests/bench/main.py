@@ -7,6 +7,7 @@ from bench import (
     batches,
     bucket,
     chart,
+    crowd,
     frozen,
     latency,
     noise,
@@ -44,7 +45,7 @@ BENCHMARKS = {
     "blocks": scale.blocks,
     "state": scale.state,
     "partitions": scale.partitions,
-    "crowd": scale.crowd,
+    "crowd": crowd.crowd,
     "soak": scale.soak,
 }
 

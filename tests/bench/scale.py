@@ -85,30 +85,6 @@ def partitions(bench: Bench) -> None:
         bench.at_most(f"CPU of 1,000 partitions over 100, `{way_in}`", costs[1000] / costs[100], 10)
 
 
-def crowd(bench: Bench) -> None:
-    table("Executors", "The driver's CPU ms a batch", "A batch, ms", "The driver")
-    for count in (10, 100, 1000):
-        topic = bench.kafka.topic(count)
-        subprocess.run(bench.kafka.feed_command(topic, f"--records={count * 600}"), check=True)
-        with bench.jobs("weir-crowd") as jobs:
-            flags = [f"--topics={topic}", f"--checkpoint={jobs.folder}/c"]
-            flags += [
-                "--max_rate_per_partition=10",
-                "--nobackpressure",
-                "--executor_timeout=1m",
-            ]
-            job = jobs.driver(*flags, f"--min_executors={count}")
-            job.await_log("listening for executors")
-            jobs.start("crowd", jobs.address, str(count))
-            job.await_batches(2)
-            first, cpu = len(job.batches()), job.cpu_seconds()
-            job.await_batches(first + bench.runs * (20 if count < 1000 else 2))
-            times = [batch["processing_ms"] for batch in job.batches()[first:]]
-            assert job.batches()[-1]["records"], "the backlog ran out"
-            cost = (job.cpu_seconds() - cpu) / len(times) * 1000
-            row(count, number(cost), spread(times), usage([job]))
-
-
 def soak(bench: Bench) -> None:
     table("Minute", "Mode", "Batches", "The driver", "The largest executor", "Checkpoint, KB")
     kafka, topic = bench.kafka, bench.kafka.topic(4)

@@ -63,6 +63,10 @@ class BatchRunTest : public testing::Test {
     return sent;
   }
 
+  std::vector<BucketLocation> BucketsOf(const Sent& sent) const {
+    return UnpackBuckets(sent.task, topology_.stages()[1].shuffle);
+  }
+
   void Answer(const Sent& sent, const absl::Status& status = {}, const std::string& peer = "") {
     proto::TaskResult result;
     result.set_attempt(sent.task.attempt());
@@ -105,11 +109,41 @@ TEST_F(BatchRunTest, MergesInAFixedOrderAndIgnoresRepeatedResults) {
   EXPECT_THAT(Launch(), IsEmpty());
   Answer(maps.at(0));
   const Sent reduce = Launch().at(0);
-  EXPECT_EQ(reduce.task.buckets(0).address(), "e1");
-  EXPECT_EQ(reduce.task.buckets(1).address(), "e2");
+  EXPECT_EQ(BucketsOf(reduce).at(0).address, "e1");
+  EXPECT_EQ(BucketsOf(reduce).at(1).address, "e2");
   Answer(reduce);
   ASSERT_TRUE(run_->done());
   EXPECT_EQ(run_->Finish(now_).records, 14);
+}
+
+TEST_F(BatchRunTest, SendsEachExecutorItsOwnSlicesAndTheRangesOnlyOnceTheyAreNeeded) {
+  for (int partition = 0; const auto& [executor, launch] : run_->Launch(now_)) {
+    EXPECT_TRUE(launch.has_plan());
+    EXPECT_THAT(launch.plan().slices(), IsEmpty());
+    EXPECT_FALSE(launch.has_ranges());
+    ASSERT_THAT(launch.tasks(0).slices(), SizeIs(1));
+    EXPECT_EQ(launch.tasks(0).slices(0).source().partition(), partition++);
+    Answer({executor, launch.tasks(0)});
+  }
+  const proto::Launch reduce = run_->Launch(now_).at(ExecutorId(1));
+  EXPECT_FALSE(reduce.has_plan());
+  EXPECT_THAT(UnpackRanges(reduce.ranges()), SizeIs(2));
+  Answer({ExecutorId(1), reduce.tasks(0)}, absl::UnknownError("try elsewhere"));
+  EXPECT_THAT(UnpackRanges(run_->Launch(now_).at(ExecutorId(2)).ranges()), SizeIs(2));
+}
+
+TEST(Stage, SeesTheRangesIfTheJobsCodeCan) {
+  const auto sees = [](const auto& build) {
+    Graph graph;
+    build(Job(&graph).Kafka());
+    return Topology::Create(graph, 8)->stages().front().sees_ranges;
+  };
+  EXPECT_FALSE(sees([](auto records) { records.Write("out", ConsoleSink()); }));
+  EXPECT_TRUE(sees([](auto records) { records.Write("out", KafkaSink({})); }));
+  EXPECT_TRUE(sees([](auto records) { records.ForEachPartition([](const auto&, auto) {}); }));
+  EXPECT_TRUE(sees([](Stream<Record> records) {
+    records.MapPartitions<int>([](const auto&, auto, auto&) {}).Write("out", ConsoleSink());
+  }));
 }
 
 TEST_F(BatchRunTest, GivesUpAfterTheAllowedAttempts) {
@@ -135,7 +169,7 @@ TEST_F(BatchRunTest, RedoesOnlyTheShuffleDataThatWasLost) {
   ASSERT_THAT(redo, SizeIs(1));
   EXPECT_TRUE(redo[0].task.outputs_off());
   Answer(redo[0]);
-  EXPECT_EQ(Launch().at(0).task.buckets(0).id().attempt(), redo[0].task.attempt());
+  EXPECT_EQ(BucketsOf(Launch().at(0)).at(0).id.attempt(), redo[0].task.attempt());
 }
 
 TEST_F(BatchRunTest, WorksRoundAPeerThatOnlyTheDriverCanReach) {
@@ -165,8 +199,20 @@ TEST_F(BatchRunTest, AStragglerGetsOneSpeculativeAttemptElsewhere) {
   EXPECT_THAT(Launch(), IsEmpty());
   Answer(second);
   const Sent reduce = Launch().at(0);
-  EXPECT_EQ(reduce.task.buckets(1).id().attempt(), second.task.attempt());
+  EXPECT_EQ(BucketsOf(reduce).at(1).id.attempt(), second.task.attempt());
   EXPECT_NE(reduce.executor, maps[1].executor);
+}
+
+TEST_F(BatchRunTest, LooksForStragglersAgainIfItHadToLeaveACheckOut) {
+  const std::vector<Sent> maps = Launch();
+  Answer(maps.at(0));
+  now_ += absl::Milliseconds(990);
+  EXPECT_THAT(Launch(), IsEmpty());
+  now_ = run_->wake_time();
+  EXPECT_THAT(Launch(), IsEmpty());
+  now_ = run_->wake_time();
+  EXPECT_LE(now_ - absl::UnixEpoch(), absl::Milliseconds(1100));
+  EXPECT_THAT(Launch(), SizeIs(1));
 }
 
 TEST_F(BatchRunTest, AHotPartitionIsNotAStraggler) {

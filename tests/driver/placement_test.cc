@@ -1,5 +1,8 @@
 #include "driver/scheduler/placement.h"
 
+#include <ranges>
+#include <tuple>
+
 #include "tests/support.h"
 
 namespace weir::driver {
@@ -83,6 +86,89 @@ TEST_F(PlacementTest, LanesSpreadOutStayPutAndReopenOnlyWhenTheyMust) {
   EXPECT_EQ(Place(), first);
   EXPECT_GT(last_[0].lane_sequence, before[7].lane_sequence);
   for (size_t i = 1; i < 8; ++i) EXPECT_EQ(last_[i].lane_sequence, before[i].lane_sequence);
+}
+
+// The same rules, applied by looking at every executor for every task.
+class PlainPlacement {
+ public:
+  // A unit of size takes a millisecond, and the locality wait is 25.
+  std::vector<ExecutorId> Place(const std::vector<PlacementRequest>& requests,
+                                const Executors& executors) {
+    std::map<ExecutorId, int> keys;
+    for (const auto& [key, home] : homes_) ++keys[home];
+    std::vector<ExecutorId> chosen;
+    for (const PlacementRequest& request : requests) {
+      const ExecutorId home = homes_.contains(request.key) ? homes_[request.key] : ExecutorId();
+      --keys[home];
+      const auto load = [&](ExecutorId id) { return (keys[id] + 1.0) / executors.at(id).slots(); };
+      const auto best = [&](const auto& rank) {
+        return std::ranges::min(std::views::keys(executors), std::less(), [&](ExecutorId id) {
+          return std::pair(request.avoid.contains(id), rank(id));
+        });
+      };
+      const double least = load(best(load));
+      chosen.push_back(best([&](ExecutorId id) {
+        return std::tuple(request.lane && load(id) > least + 1,
+                          !IsLocal(executors.at(id), request.leader), load(id), id != home);
+      }));
+      ++keys[chosen.back()];
+      if (!request.key.empty()) homes_[request.key] = chosen.back();
+    }
+    for (size_t i = requests.size(); i-- > 0;) {
+      if (requests[i].lane) continue;
+      const auto start = [&](ExecutorId id) {
+        int64_t tasks = 0;
+        int64_t size = 0;
+        for (size_t other = 0; other < requests.size(); ++other) {
+          if (other == i || chosen[other] != id) continue;
+          ++tasks;
+          size += requests[other].size;
+        }
+        const int64_t slots = executors.at(id).slots();
+        return tasks < slots ? absl::ZeroDuration() : absl::Milliseconds(size) / slots;
+      };
+      absl::Duration to_beat = start(chosen[i]) - absl::Milliseconds(25);
+      for (const ExecutorId id : std::views::keys(executors)) {
+        if (requests[i].avoid.contains(id) || start(id) >= to_beat) continue;
+        to_beat = start(id);
+        chosen[i] = id;
+      }
+    }
+    return chosen;
+  }
+
+ private:
+  std::map<std::string, ExecutorId> homes_;
+};
+
+TEST_F(PlacementTest, AgreesWithAPlainSearchAsExecutorsAndLeadersComeAndGo) {
+  std::mt19937_64 random(Seed());
+  const auto below = [&random](int limit) {
+    return std::uniform_int_distribution(0, limit - 1)(random);
+  };
+  const std::vector<std::vector<std::string>> leaders = {{}, {"0"}, {"1", "e3"}, {"2", "0"}};
+  placement_.Observe(0, 1024, absl::Milliseconds(1024));
+  PlainPlacement plain;
+  for (int batch = 0, last = 0; batch < 300; ++batch) {
+    if (below(3) == 0) executors_.erase(ExecutorId(last - below(8)));
+    if (executors_.empty() || below(8) == 0) {
+      Join(++last, std::to_string(below(4)), std::to_string(below(4)));
+      executors_[ExecutorId(last)].set_address("e" + std::to_string(last));
+      executors_[ExecutorId(last)].set_slots(1U << below(3));
+    }
+    requests_.clear();
+    for (int key = 0; key < 30; ++key) {
+      if (below(4) == 0) continue;
+      requests_.push_back({.key = below(10) == 0 ? "" : std::to_string(key),
+                           .leader = leaders[static_cast<size_t>(below(20) == 0 ? 0 : key % 4)],
+                           .size = below(60),
+                           .lane = key % 3 == 0});
+      while (below(5) == 0) requests_.back().avoid.emplace(last - below(3));
+    }
+    std::vector<int64_t> expected;
+    for (const ExecutorId id : plain.Place(requests_, executors_)) expected.push_back(id.value());
+    ASSERT_EQ(Place(), expected) << "batch " << batch;
+  }
 }
 
 }  // namespace

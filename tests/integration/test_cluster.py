@@ -1,5 +1,7 @@
 """Drivers and executors as separate processes: placement, joining, leaving and stopping."""
 
+import os
+import select
 import signal
 import subprocess
 from collections import Counter
@@ -130,6 +132,28 @@ def test_output_that_cannot_be_written_is_not_committed(kafka):
         )
     assert job.returncode == 1 and b"cannot write standard output" in job.stderr
     assert kafka.committed(group, topic) == {0: 0}
+
+
+def test_a_driver_whose_output_is_stalled_still_sees_executors_come_and_go(kafka, jobs):
+    topic, words = kafka.topic(), [f"{n:0100}" for n in range(5000)]
+    kafka.send(topic, words)
+    jobs.program = "weir-wordcount"
+    pipe = jobs.next_progress_log().with_suffix(".out")
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as output:
+        flags = [f"--topics={topic}", "--nobackpressure", "--lanes=1", "--executor_timeout=5s"]
+        job = jobs.driver(*flags, "--drain")
+        jobs.executor()
+        # The batch's lines come in one message, which is far larger than the pipe.
+        wait_for(lambda: select.select([output], [], [], 0)[0], "the first lines")
+        frozen = jobs.executor()
+        job.await_log("has joined", 2)
+        frozen.signal(signal.SIGSTOP)
+        job.await_log("was lost")
+        assert not job.batches()
+        os.set_blocking(output.fileno(), True)
+        assert set(sum_counts(output.read().splitlines())) == set(words)
+    job.wait()
 
 
 def test_help_and_bad_usage(jobs):

@@ -224,6 +224,12 @@ absl::StatusOr<driver::LoopHost::InputSample> ModelDriver::QueryInputs() {
 void ModelDriver::Send(ExecutorId executor, proto::ToExecutor message) {
   const proto::Launch& launch = message.launch();
   if (launch.has_plan() && launch.tasks(0).chore() == proto::Task::NONE) {
+    // Tasks read the slices that they come with. The checks need all of the batch's.
+    const int64_t replay = launch.plan().batch() - progress().snapshot_batch().value() - 1;
+    *message.mutable_launch()->mutable_plan()->mutable_slices() =
+        BatchId(launch.plan().batch()) > progress().committed_batch()
+            ? progress().unfinished()->slices()
+            : progress().replays().at(static_cast<int>(replay)).plan().slices();
     checks_.OnLaunched(launch.plan(), !Replaced());
     closed_windows_ = launch.plan().close_windows();
   } else if (launch.has_plan()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "common/blocks.h"
+#include "common/launch.h"
 #include "common/plan.h"
 #include "executor/blocks/block_store.h"
 #include "executor/lane_checks.h"
@@ -194,8 +195,7 @@ void ModelExecutor::Mark(Attempt& attempt, NodeId sink, BatchId batch) const {
 
 absl::Status ModelExecutor::Read(Attempt& attempt) {
   if (world_.Fault(200)) return absl::UnavailableError("Kafka is away");
-  for (const uint32_t index : attempt.spec.slices()) {
-    const proto::Slice& slice = attempt.plan->slices(static_cast<int>(index));
+  for (const proto::Slice& slice : attempt.spec.slices()) {
     proto::SliceResult& result = *attempt.result.add_slices();
     result.set_records(slice.until() - slice.from());
     for (int64_t offset = slice.from(); offset < slice.until(); ++offset) {
@@ -208,12 +208,12 @@ absl::Status ModelExecutor::Read(Attempt& attempt) {
       if (world_.late.insert(row).second) ++world_.seen["a late row"];
     }
   }
-  for (const proto::BucketLocation& bucket : attempt.spec.buckets()) {
-    const ModelExecutor& peer = *peers_.at(bucket.address());
+  for (const BucketLocation& bucket : UnpackBuckets(attempt.spec, attempt.stage->shuffle)) {
+    const ModelExecutor& peer = *peers_.at(std::string(bucket.address));
     const auto found =
-        peer.buckets_.find({bucket.id().attempt(), bucket.id().shuffle(), bucket.id().partition()});
+        peer.buckets_.find({bucket.id.attempt(), bucket.id.shuffle(), bucket.id.partition()});
     if (peer.dead_ || world_.now < peer.frozen_until_ || found == peer.buckets_.end()) {
-      attempt.result.set_unreachable(bucket.address());
+      attempt.result.set_unreachable(std::string(bucket.address));
       return absl::UnavailableError("a peer is away");
     }
     attempt.rows.insert(attempt.rows.end(), found->second.begin(), found->second.end());

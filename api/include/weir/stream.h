@@ -125,8 +125,8 @@ class Stream {
         internal::Emits<Fn, Out, const PartitionContext&, std::span<const T>>,
         "MapPartitions's function must take (const weir::PartitionContext&, std::span<const Row>, "
         "weir::Emitter<Result>&). With an auto parameter, it needs MapPartitions<Result>.");
-    return Add<Out, internal::PartitionOperator<T, Out, Fn>>({.verb = "MapPartitions"},
-                                                             std::move(fn));
+    return Add<Out, internal::PartitionOperator<T, Out, Fn>>(
+        {.verb = "MapPartitions", .sees_ranges = true}, std::move(fn));
   }
 
   // Makes each row a pair of `fn(const T&)` and the row.
@@ -405,7 +405,8 @@ class Stream {
     static_assert(std::invocable<const Fn&, const PartitionContext&, std::span<const T>&>,
                   "ForEachPartition's function must take (const weir::PartitionContext&, "
                   "std::span<const Row>).");
-    AddEffect<internal::EffectOperator<T, Fn>>({.verb = "ForEachPartition"}, std::move(fn));
+    AddEffect<internal::EffectOperator<T, Fn>>({.verb = "ForEachPartition", .sees_ranges = true},
+                                               std::move(fn));
   }
 
   // Sends the rows to an output. `name` is what the checkpoint and the sink know it by: up to 64

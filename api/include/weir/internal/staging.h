@@ -69,9 +69,10 @@ class StagingOperator final : public BucketReader<Row, StagingOperator<Row>> {
 template <typename Row>
 void AddTwoPhaseOutput(Graph& graph, NodeId parent, std::string name,
                        const std::shared_ptr<const TwoPhaseSink<Row>>& sink) {
-  const NodeId shuffle = AddNode(graph, parent,
-                                 WithOperator<FewLanesWriter<Row>, std::string_view>(
-                                     {.kind = ShuffleWriteNode(), .verb = "Write"}));
+  const NodeId shuffle =
+      AddNode(graph, parent,
+              WithOperator<FewLanesWriter<Row>, std::string_view>(
+                  {.kind = ShuffleWriteNode(), .verb = "Write", .sees_ranges = true}));
   const StateNode state{.type = {{"operator", std::string(StateNode::kStagedRows)}},
                         .committer = sink};
   AddNode(graph, shuffle,

@@ -123,6 +123,8 @@ struct Node {
   std::string limits{};
   // It has a fixed cost, which it pays once for all of a task's small partitions.
   bool gathers_partitions = false;
+  // Its operator may look at Batch::ranges, which otherwise may be left empty. A sink always may.
+  bool sees_ranges = false;
   // For a state: a batch with no rows and the same watermark does nothing to it.
   bool rests = false;
 
