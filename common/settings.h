@@ -84,6 +84,7 @@ struct Settings {
   Severity log_level = Severity::kInfo;
   LogFormat log_format = LogFormat::kText;
   std::optional<Endpoint> http;
+  absl::Duration catch_up_time;
 
   std::optional<Endpoint> listen;
   int min_executors = 0;

@@ -23,8 +23,14 @@ weir_library(weir_driver
   drain_bar.cc
   driver.cc
   http/api.cc
+  http/backlog.cc
+  http/batch_history.cc
+  http/input_survey.cc
   http/monitor.cc
+  http/observer.cc
+  http/receiver_health.cc
   http/routes.cc
+  http/timeline.cc
   http/verdict.cc
   input/alignment.cc
   input/block_tracker.cc
@@ -42,6 +48,7 @@ weir_library(weir_driver
   options.cc
   progress_log.cc
   rate/cost_model.cc
+  rate/executor_estimate.cc
   rate/pid_estimator.cc
   rate/rate_controller.cc
   rate/share.cc

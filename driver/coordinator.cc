@@ -175,8 +175,10 @@ void Coordinator::Plan(proto::BatchPlan plan) {
   plan.set_since_ms(progress_.clock_ms() != 0 ? progress_.clock_ms() : plan.time_ms() - interval);
   if (progress_.folds_lanes()) fold_.Apply(topology_, plan);
   if (!first_tick_ms_) first_tick_ms_ = plan.time_ms();
-  warnings_.OnPlanned(
-      plan, SetWatermark(topology_, progress_, view_, {options_.drain, *first_tick_ms_}, plan));
+  Idleness idleness =
+      SetWatermark(topology_, progress_, view_, {options_.drain, *first_tick_ms_}, plan);
+  warnings_.OnPlanned(plan, idleness);
+  watermark_held_by_ = std::move(idleness.held_by);
   proto::LogEntry entry;
   *entry.mutable_plan() = std::move(plan);
   Append(std::move(entry));
@@ -311,6 +313,8 @@ proto::LogEntry Coordinator::CommitEntry(absl::Time now) {
   const std::vector<const proto::SliceResult*> results = run_->SliceResults();
   finished_ = {run_->Finish(now),
                options_.report_tasks ? run_->Tasks(now) : std::vector<TaskReport>()};
+  if (options_.report_tasks && finished_->report.late_rows > 0)
+    finished_->late_example = LateExample(*progress_.unfinished(), results);
   shuffle_limit_.OnBatch(run_->InputOffsets(), run_->PeakShuffleBytes());
   fold_.OnBatch(*progress_.unfinished(), run_->FoldableWork());
   proto::LogEntry entry;

@@ -67,6 +67,7 @@ struct Rest {};
 struct Publish {
   BatchReport report;
   std::vector<TaskReport> tasks;  // Only under --http.
+  std::string late_example{};     // The same.
 };
 // The last command.
 struct Exit {
@@ -126,6 +127,8 @@ class Coordinator {
   // For showing how the job stands. The run is null between batches.
   const InputView& view() const { return view_; }
   const RateLimits& rates() const { return options_.rates; }
+  const ShuffleLimit& shuffle_limit() const { return shuffle_limit_; }
+  const std::string& watermark_held_by() const { return watermark_held_by_; }
   const Executors& executors() const { return executors_; }
   const ReceiverTracker& receiver_tracker() const { return receiver_tracker_; }
   const BatchRun* run() const { return run_ ? &*run_ : nullptr; }
@@ -173,6 +176,7 @@ class Coordinator {
   StateKeeper keeper_;
   StagedCommits staged_;
   EventTimeWarnings warnings_;
+  std::string watermark_held_by_;  // As of the last plan.
 
   Phase phase_ = Phase::kIdle;
   std::optional<BatchRun::Purpose> claim_;  // The next step of claiming the outputs.

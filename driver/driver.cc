@@ -24,6 +24,7 @@
 #include "driver/checkpoint/lease.h"
 #include "driver/coordinator.h"
 #include "driver/drain_bar.h"
+#include "driver/http/observer.h"
 #include "driver/http/routes.h"
 #include "driver/input/inputs.h"
 #include "driver/listener_bus.h"
@@ -118,11 +119,15 @@ class Driver final : LoopHost {
     WEIR_RETURN_IF_ERROR(Housekeep());
     WEIR_RETURN_IF_ERROR(inputs_.Start(coordinator_.progress(), stop));
     WEIR_RETURN_IF_ERROR(DescribeOutputs());
-    if (monitor_ != nullptr)
-      monitor_->OnLeading(coordinator_.progress().job_id(), topology_, Now());
+    if (monitor_ != nullptr) {
+      const Observer::Options watch{settings_.batch_interval, settings_.block_interval,
+                                    settings_.catch_up_time};
+      observer_.emplace(watch, topology_, coordinator_, controller_, *monitor_, Now());
+    }
     while (!loop_.exited()) {
       if (stop.is_set()) coordinator_.OnStop();
       if (Now() >= next_housekeeping_) WEIR_RETURN_IF_ERROR(Housekeep());
+      if (observer_) observer_->Tick(Now());
       WEIR_RETURN_IF_ERROR(loop_.Step().status());
     }
     return absl::OkStatus();
@@ -234,15 +239,19 @@ class Driver final : LoopHost {
     if (links_.empty() && waiting_throttle_.Allow(Now())) {
       LogInfo("waiting for an executor; start one with: executor --driver={}", address_.ToString());
     }
-    if (monitor_ != nullptr) Survey();
+    if (observer_ && observer_->NeedsLook(Now())) LookForObserver();
     return options_.supervise ? options_.supervise(address_) : absl::OkStatus();
   }
 
-  void Survey() { monitor_->Survey(coordinator_, controller_, Now()); }
+  void LookForObserver() {
+    // An error that lasts will come again before the next batch, and --http must end no job.
+    absl::StatusOr<InputView> view = inputs_.Poll(coordinator_.progress(), census_);
+    observer_->OnLooked(view.ok() ? std::optional(*std::move(view)) : std::nullopt, Now());
+  }
 
   void OnJoined(ExecutorId executor, const std::shared_ptr<rpc::ExecutorLink>& link) {
     links_[executor] = link;
-    if (monitor_ == nullptr) return;
+    if (!observer_) return;
     proto::ToExecutor question;
     question.set_epoch(epoch_.value());
     question.set_ask_usage(true);
@@ -259,18 +268,21 @@ class Driver final : LoopHost {
     const ExecutorEvent& event = *next->event;
     if (event.kind == ExecutorEvent::Kind::kJoined) OnJoined(event.executor, next->link);
     if (event.kind == ExecutorEvent::Kind::kLost) links_.erase(event.executor);
-    if (monitor_ != nullptr) monitor_->OnEvent(coordinator_, event, Now());
+    if (observer_) observer_->OnEvent(event, Now());
     return std::move(next->event);
   }
 
   absl::StatusOr<InputSample> QueryInputs() override {
     InputSample sample;
-    WEIR_ASSIGN_OR_RETURN(sample.view, inputs_.Poll(coordinator_.progress(), sample.census));
+    WEIR_ASSIGN_OR_RETURN(sample.view, inputs_.Poll(coordinator_.progress(), census_));
+    sample.census = std::exchange(census_, {});
     sample.time = Now();
+    if (observer_) observer_->OnCoordinatorLooked(sample.time);
     return sample;
   }
 
   void Send(ExecutorId executor, proto::ToExecutor message) override {
+    if (observer_ && message.has_orders()) observer_->OnOrders(message.orders(), Now());
     const auto link = links_.find(executor);
     if (link != links_.end()) link->second->Send(std::move(message));
   }
@@ -291,23 +303,24 @@ class Driver final : LoopHost {
   }
 
   absl::Status CommitStaged(const StagedRows& rows) override {
-    return driver::CommitStaged(job_, job_id_, rows);
+    absl::Status status = driver::CommitStaged(job_, job_id_, rows);
+    if (monitor_ != nullptr) monitor_->OnStagedCommit(status);
+    return status;
   }
 
   void OnRest() override {
     inputs_.Save(coordinator_.progress().positions());
-    if (monitor_ != nullptr) monitor_->OnRest(Now());
+    if (observer_) observer_->OnRest(Now());
   }
 
   void Measure(const BatchReport& report, absl::Duration write_time) override {
+    if (observer_) observer_->OnBatchFinished(report);
     controller_.OnBatchCompleted(report, write_time);
   }
 
   absl::Status Publish(command::Publish batch) override {
     WEIR_RETURN_IF_ERROR(bus_.Publish(batch.report));
-    if (monitor_ == nullptr) return absl::OkStatus();
-    Survey();
-    monitor_->OnBatchCompleted({std::move(batch.report), std::move(batch.tasks)}, Now());
+    if (observer_) observer_->OnBatchCommitted(std::move(batch), Now());
     return absl::OkStatus();
   }
 
@@ -326,6 +339,8 @@ class Driver final : LoopHost {
   Loop loop_{coordinator_, *this, checkpoint_, storage_};
   std::list<std::future<void>> errands_;  // Each waits for its thread as it is destroyed.
   Inputs inputs_;
+  TopicCensus census_;                // What the coordinator has yet to be told.
+  std::optional<Observer> observer_;  // Under --http, once the job has started.
   ListenerBus bus_;
   RunTotals totals_;
   Endpoint address_;
@@ -401,16 +416,15 @@ absl::Status RunDriver(const JobDefinition& job, const DriverOptions& options) {
         sessions.Wake();
       },
       job.settings.stop_timeout);
-  Monitor monitor({.program = options.program,
-                   .interval = job.settings.batch_interval,
-                   .block_interval = job.settings.block_interval,
-                   .min_executors = job.settings.min_executors});
+  Monitor monitor(options.program, job.settings.batch_interval, job.settings.min_executors);
   std::unique_ptr<HttpServer> http;
   if (job.settings.http) {
     WEIR_ASSIGN_OR_RETURN(http, HttpServer::Start(*job.settings.http, RoutesFor(monitor)));
   }
-  const absl::Status status = Lead(job, options, sessions, http ? &monitor : nullptr, stop);
-  return absl::IsCancelled(status) && stop.is_set() ? absl::OkStatus() : status;
+  absl::Status status = Lead(job, options, sessions, http ? &monitor : nullptr, stop);
+  if (status.ok() || (absl::IsCancelled(status) && stop.is_set())) return absl::OkStatus();
+  monitor.OnJobFailed(status);
+  return status;
 }
 
 }  // namespace weir::driver

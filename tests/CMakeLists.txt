@@ -45,9 +45,11 @@ add_executable(weir-unit-tests
   driver/checkpoint_test.cc
   driver/coordinator_test.cc
   driver/deleted_topics_test.cc
+  driver/executor_estimate_test.cc
   driver/input_watcher_test.cc
   driver/lane_fold_test.cc
   driver/lease_test.cc
+  driver/monitor_test.cc
   driver/offset_planner_test.cc
   driver/placement_test.cc
   driver/rate_test.cc

@@ -303,6 +303,9 @@ std::vector<Flag> MakeFlags() {
       {"http", "HOST:PORT", "",
        "Serve metrics and health checks, and on a driver the page and the API.",
        Into(&S::http, Address), kProcess},
+      {"catch_up_time", "DURATION", "5m",
+       "For the estimate of executors needed: how soon they should clear the lag.",
+       Into(&S::catch_up_time, Duration(1000 * ms)), kProcess, kYields},
 
       {"executors", "N", "2", "local: how many executors to start.",
        Into(&S::executors, Int(1, 256)), kProcess},

@@ -113,6 +113,8 @@ std::vector<std::string> UnusedJobFlags(const JobDefinition& job, const FlagValu
     if (!has(&Node::committer)) unused.Add({"snapshot_interval"}, "there is no --checkpoint");
   }
   if (!has(KafkaTargetOf)) unused.Add({"producer"}, "the job has no Kafka sink");
+  if (!job.settings.http && FindFlag("catch_up_time") != nullptr)
+    unused.Add({"catch_up_time"}, "there is no --http");
   if (!job.settings.backpressure) unused.Add({"first_batch_records"}, "--backpressure is off");
   return unused.Warnings();
 }

@@ -13,6 +13,15 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }} commits no batches. The top of its page says why."
+      - alert: WeirIsHeldUp
+        # Empty batches go on committing while a broker or a receiver's source is away.
+        expr: >-
+          weir_stalled == 1
+          unless time() - weir_last_batch_timestamp_seconds > 120 + 3 * weir_batch_interval_seconds
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} cannot read an input or commit an output. The top of its page says which."
       - alert: WeirIsFallingBehind
         expr: max by (job) (weir_keeping_up) == 0 and sum by (job) (deriv(weir_partition_lag[5m])) > 0
         for: 10m

@@ -9,6 +9,8 @@ tests:
       - {series: 'weir_last_batch_timestamp_seconds{job="ill"}', values: 0+0x30}
       - {series: 'weir_batch_interval_seconds{job="well"}', values: 1x30}
       - {series: 'weir_batch_interval_seconds{job="ill"}', values: 1x30}
+      - {series: 'weir_stalled{job="well"}', values: 0x17 1x12}
+      - {series: 'weir_stalled{job="ill",instance="new"}', values: 1x30}
       - {series: 'weir_keeping_up{job="well"}', values: 0x30}
       - {series: 'weir_keeping_up{job="ill"}', values: 0x30}
       - {series: 'weir_partition_lag{job="well"}', values: 9000-100x30}
@@ -25,4 +27,4 @@ tests:
     promql_expr_test:
       - expr: count by (job) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{job="ill"}', value: 7}]
+        exp_samples: [{labels: '{job="ill"}', value: 8}]

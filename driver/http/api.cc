@@ -3,7 +3,7 @@
 #include <array>
 #include <ranges>
 
-#include "common/clock.h"
+#include "absl/strings/numbers.h"
 #include "driver/batch_json.h"
 #include "driver/http/verdict.h"
 
@@ -11,6 +11,7 @@ namespace weir::driver {
 namespace {
 
 constexpr size_t kListedBatches = 100;
+constexpr size_t kListedExamples = 5;  // Of each kind.
 
 template <typename Items, typename Convert>
 Json ArrayOf(Items&& items, const Convert& convert) {
@@ -25,6 +26,11 @@ Json OrNull(const std::optional<T>& value) {
 }
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json OrNull(std::optional<BatchId> id) { return id ? Json(id->value()) : Json(); }
+Json OrNull(std::optional<Offset> offset) { return offset ? Json(offset->value()) : Json(); }
+Json OrNull(std::optional<absl::Duration> time) {
+  return time ? Json(Milliseconds(*time)) : Json();
+}
 
 Json TaskJson(const TaskReport& task) {
   const auto input = [](const TaskReport::Input& read) {
@@ -48,9 +54,12 @@ Json TaskJson(const TaskReport& task) {
 
 Json BatchJson(const BatchStatus& batch, bool done, bool with_tasks) {
   Json json = ToJson(batch.report);
-  int failures = 0;
-  for (const TaskReport& task : batch.tasks) failures += task.failures;
-  json.update({{"done", done}, {"task_count", batch.tasks.size()}, {"failures", failures}});
+  json.update({{"done", done},
+               {"task_count", batch.tasks.size() + batch.tasks_left_off},
+               {"failures", batch.failures},
+               {"slow", batch.slow},
+               {"late_example", OrNull(batch.late_example)},
+               {"bad_example", OrNull(batch.bad_example)}});
   if (with_tasks) json["tasks"] = ArrayOf(batch.tasks, TaskJson);
   return json;
 }
@@ -75,13 +84,33 @@ Json ExecutorJson(const ExecutorStatus& executor) {
 Json ReceiverJson(const ReceiverStatus& receiver) {
   return {{"input", receiver.input},
           {"index", receiver.index},
-          {"executor", OrNull(receiver.executor)}};
+          {"executor", OrNull(receiver.executor)},
+          {"error", OrNull(receiver.error)}};
 }
 
 Json FailureJson(const Failure& failure) {
   return {{"time_ms", absl::ToUnixMillis(failure.time)},
           {"executor", failure.executor},
-          {"error", failure.text}};
+          {"error", failure.text},
+          {"batch", OrNull(failure.batch)},
+          {"count", failure.count}};
+}
+
+Json LeftOutJson(const BatchHistory& history) {
+  Json examples = Json::array();
+  for (const BatchHistory::Shelf shelf : {BatchHistory::kBad, BatchHistory::kLate}) {
+    const bool late = shelf == BatchHistory::kLate;
+    for (const BatchPointer& batch :
+         history.on(shelf) | std::views::reverse | std::views::take(kListedExamples)) {
+      const BatchReport& report = batch->report;
+      examples.push_back({{"time_ms", absl::ToUnixMillis(report.time)},
+                          {"batch", report.id.value()},
+                          {"kind", late ? "late" : "bad"},
+                          {"count", late ? report.late_rows : report.bad_records + report.bad_rows},
+                          {"example", late ? batch->late_example : batch->bad_example}});
+    }
+  }
+  return examples;
 }
 
 Json PartitionJson(const PartitionStatus& partition) {
@@ -89,32 +118,44 @@ Json PartitionJson(const PartitionStatus& partition) {
           {"topic", partition.id.partition.topic},
           {"partition", partition.id.partition.partition.value()},
           {"position", partition.position.value()},
-          {"end", partition.end ? Json(partition.end->value()) : Json()},
-          {"lag", partition.lag},
-          {"leader", OrNull(partition.leader)}};
+          {"end", OrNull(partition.end)},
+          {"lag", OrNull(partition.lag())},
+          {"leader", OrNull(partition.leader)},
+          {"event_time_ms", OrNull(partition.event_time_ms)}};
 }
 
 Json PointJson(const TimelinePoint& point) {
   return {{"time_ms", absl::ToUnixMillis(point.time)},
           {"rate", point.rate()},
           {"rate_limit", OrNull(point.rate_limit)},
-          {"processing_ms", Milliseconds(point.processing_time)},
-          {"scheduling_ms", Milliseconds(point.scheduling_delay)},
-          {"lag", point.lag}};
+          {"processing_ms", OrNull(point.processing_time)},
+          {"scheduling_ms", OrNull(point.scheduling_delay)},
+          {"lag", OrNull(point.lag)},
+          {"arrival_rate", OrNull(point.arrival_rate)},
+          {"batch", OrNull(point.batch)}};
 }
 
-Json StatusJson(const JobStatus& status) {
+Json StatusJson(const JobStatus& status, absl::Time now) {
   constexpr std::array kRoles = {"starting", "standby", "leader"};
   constexpr std::array kStates = {"waiting", "keeping_up", "catching_up", "behind", "stalled"};
-  const Verdict verdict = Judge(status, Now());
+  const Verdict verdict = Judge(status, now);
   const Totals& totals = status.totals;
   return {{"program", status.program},
           {"job_id", OrNull(status.job_id)},
           {"role", kRoles[static_cast<size_t>(status.role)]},
           {"state", kStates[static_cast<size_t>(verdict.state)]},
           {"verdict", verdict.sentence},
+          {"verdict_batch", OrNull(verdict.batch)},
+          {"error", OrNull(status.error)},
+          {"time_ms", absl::ToUnixMillis(now)},
           {"interval_ms", Milliseconds(status.interval)},
-          {"lag", status.now.lag},
+          {"lag", OrNull(status.now->lag)},
+          {"arrival_rate", OrNull(status.arrival_rate)},
+          {"rate", OrNull(status.rate)},
+          {"catch_up_ms", OrNull(verdict.time_to_catch_up)},
+          {"executors_needed", OrNull(verdict.executors_needed)},
+          {"watermark_ms", OrNull(status.now->watermark_ms)},
+          {"watermark_held_by", OrNull(status.now->watermark_held_by)},
           {"batches", totals.processing.count},
           {"records", totals.records},
           {"bad_records", totals.bad_records},
@@ -123,36 +164,57 @@ Json StatusJson(const JobStatus& status) {
           {"lost_offsets", totals.lost_offsets},
           {"counters", totals.counters},
           {"stages", ArrayOf(status.stages, StageJson)},
-          {"executors", ArrayOf(status.now.executors, ExecutorJson)},
-          {"receivers", ArrayOf(status.now.receivers, ReceiverJson)},
-          {"failures", ArrayOf(status.failures | std::views::reverse, FailureJson)}};
+          {"executors", ArrayOf(status.now->executors, ExecutorJson)},
+          {"receivers", ArrayOf(status.now->receivers, ReceiverJson)},
+          {"failures", ArrayOf(status.failures | std::views::reverse, FailureJson)},
+          {"left_out", LeftOutJson(status.batches)}};
 }
 
-std::optional<Json> Resource(const JobStatus& status, std::string_view resource) {
-  if (resource == "status") return StatusJson(status);
-  if (resource == "partitions") return ArrayOf(status.now.partitions, PartitionJson);
-  if (resource == "timeline") return ArrayOf(status.timeline, PointJson);
-  const std::optional<BatchStatus>& running = status.now.running;
+// The number that makes up the rest of `resource`, if it begins with `prefix`.
+std::optional<BatchId> IdAfter(std::string_view prefix, std::string_view resource) {
+  int64_t id = 0;
+  const bool matches = resource.starts_with(prefix) &&
+                       absl::SimpleAtoi(std::string(resource.substr(prefix.size())), &id);
+  return matches ? std::optional(BatchId(id)) : std::nullopt;
+}
+
+std::optional<Json> Batches(const JobStatus& status, std::string_view resource) {
+  const auto summary = [](const BatchPointer& batch) { return BatchJson(*batch, true, false); };
+  if (resource == "batches/notable") return ArrayOf(status.batches.Notable(), summary);
+  const std::vector<BatchPointer> kept = status.batches.All();
+  const auto page_before = [&](BatchId id) {
+    const auto is_newer = [id](const BatchPointer& batch) { return batch->report.id >= id; };
+    const std::ranges::subrange older(std::ranges::find_if_not(kept, is_newer), kept.end());
+    return ArrayOf(older | std::views::take(kListedBatches), summary);
+  };
+  if (const auto id = IdAfter("batches/before/", resource)) return page_before(*id);
+  const BatchPointer& running = status.running;
   if (resource == "batches") {
-    Json list = ArrayOf(status.batches | std::views::reverse | std::views::take(kListedBatches),
-                        [](const auto& batch) { return BatchJson(*batch, true, false); });
+    Json list = page_before(BatchId(INT64_MAX));
     if (running) list.insert(list.begin(), BatchJson(*running, false, false));
     return list;
   }
-  const auto is_wanted = [resource](const BatchStatus& batch) {
-    return resource == "batches/" + std::to_string(batch.report.id.value());
-  };
-  for (const auto& batch : status.batches) {
-    if (is_wanted(*batch)) return BatchJson(*batch, true, true);
+  const std::optional<BatchId> id = IdAfter("batches/", resource);
+  // One that is replayed is both running and kept.
+  if (running && running->report.id == id) return BatchJson(*running, false, true);
+  for (const BatchPointer& batch : kept) {
+    if (batch->report.id == id) return BatchJson(*batch, true, true);
   }
-  if (running && is_wanted(*running)) return BatchJson(*running, false, true);
   return std::nullopt;
+}
+
+std::optional<Json> Resource(const JobStatus& status, std::string_view resource, absl::Time now) {
+  if (resource == "status") return StatusJson(status, now);
+  if (resource == "partitions") return ArrayOf(status.now->partitions, PartitionJson);
+  if (resource == "timeline") return ArrayOf(status.timeline.points(), PointJson);
+  return Batches(status, resource);
 }
 
 }  // namespace
 
-std::optional<std::string> ApiJson(const JobStatus& status, std::string_view resource) {
-  const std::optional<Json> json = Resource(status, resource);
+std::optional<std::string> ApiJson(const JobStatus& status, std::string_view resource,
+                                   absl::Time now) {
+  const std::optional<Json> json = Resource(status, resource, now);
   if (!json) return std::nullopt;
   // An error may quote a record, which need not be UTF-8.
   return json->dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -10,7 +10,8 @@
 namespace weir::driver {
 
 // The JSON at /api/v1/`resource`, if there is any. docs/monitoring.md describes it.
-std::optional<std::string> ApiJson(const JobStatus& status, std::string_view resource);
+std::optional<std::string> ApiJson(const JobStatus& status, std::string_view resource,
+                                   absl::Time now);
 
 }  // namespace weir::driver
 

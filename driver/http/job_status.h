@@ -1,8 +1,9 @@
-// All that the driver's --http port shows, as plain values.
+// All that the driver's --http port shows, as plain values. What is not known is empty.
 
 #ifndef WEIR_DRIVER_HTTP_JOB_STATUS_H_
 #define WEIR_DRIVER_HTTP_JOB_STATUS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -14,10 +15,11 @@
 #include "absl/time/time.h"
 #include "common/metrics.h"
 #include "common/plan.h"
+#include "driver/http/backlog.h"
+#include "driver/http/batch_history.h"
+#include "driver/http/timeline.h"
 #include "driver/run_totals.h"
-#include "driver/scheduler/task_report.h"
 #include "proto/messages.pb.h"
-#include "weir/batch.h"
 
 namespace weir::driver {
 
@@ -29,11 +31,16 @@ struct StageStatus {
 };
 
 struct PartitionStatus {
+  std::optional<int64_t> lag() const {
+    return end ? std::optional(std::max<int64_t>(*end - position, 0)) : std::nullopt;
+  }
+
   SourceId id;
   Offset position{};
-  std::optional<Offset> end{};  // Empty if its leader did not answer.
-  int64_t lag = 0;
+  std::optional<Offset> end{};
+  bool silent = false;  // Its leader does not answer. Under --drain it has an end all the same.
   std::string leader{};
+  std::optional<int64_t> event_time_ms{};  // The latest that it has shown.
 };
 
 struct ExecutorStatus {
@@ -47,45 +54,33 @@ struct ExecutorStatus {
 struct ReceiverStatus {
   std::string input;
   int index = 0;
-  std::string executor;  // Empty while it is on none.
-};
-
-struct BatchStatus {
-  BatchReport report;  // Without its inputs, which the tasks have.
-  std::vector<TaskReport> tasks;
+  std::string executor{};  // Empty while it is on none.
+  std::string error{};     // Of its last run, until a later one is seen to work.
 };
 
 // How the job stands at one moment.
 struct Overview {
-  std::vector<PartitionStatus> partitions;
-  std::vector<ExecutorStatus> executors;
-  std::vector<ReceiverStatus> receivers;
+  std::vector<PartitionStatus> partitions{};
+  std::vector<ExecutorStatus> executors{};
+  std::vector<ReceiverStatus> receivers{};
   // The partitions' lag, and what the job's own receivers have stored and no batch has committed.
-  int64_t lag = 0;
-  // In records a second: what holds now, and whether that is a configured cap.
-  std::optional<double> rate_limit;
-  bool capped = false;
-  // Its report has only the id, and the times so far.
-  std::optional<BatchStatus> running;
-};
-
-// The batches of about a second.
-struct TimelinePoint {
-  absl::Time time;      // The tick of the last of them.
-  absl::Duration span;  // Since that of the point before.
-  int64_t records = 0;
-  absl::Duration processing_time{};  // The longest.
-  absl::Duration scheduling_delay{};
+  std::optional<int64_t> lag{};
+  // In records a second: what the caps allow, and what they and backpressure do.
+  std::optional<double> max_rate{};
   std::optional<double> rate_limit{};
-  int64_t lag = 0;
-
-  double rate() const { return static_cast<double>(records) / absl::ToDoubleSeconds(span); }
+  std::optional<int64_t> watermark_ms{};
+  std::string watermark_held_by{};
+  // If no newer one has come by then, the driver is stuck.
+  absl::Time expires = absl::InfiniteFuture();
 };
 
+// With its repeats in the same batch.
 struct Failure {
-  absl::Time time;
-  std::string executor;
-  std::string text;
+  absl::Time time;  // Of the last.
+  std::optional<BatchId> batch{};
+  std::string executor{};  // Empty if it was the driver's.
+  std::string text{};
+  int64_t count = 1;
 };
 
 // Since this process took charge.
@@ -99,21 +94,38 @@ struct Totals : RunTotals {
 
 struct JobStatus {
   enum class Role : uint8_t { kStarting, kStandby, kLeader };
+  // What kept a batch from reading more.
+  enum class Limit : uint8_t { kOther, kFirstBatch, kBackpressure, kShuffleMemory, kCap };
+
+  // A batch that takes longer than this is overdue.
+  absl::Duration patience() const {
+    return std::max({absl::Seconds(2), 2 * interval, 4 * usual_time});
+  }
 
   std::string program;
   absl::Duration interval;
-  absl::Duration block_interval;
   int min_executors = 1;
   Role role = Role::kStarting;
   std::string job_id{};
   std::vector<StageStatus> stages{};
-  Overview now{};
+  std::string error{};         // What the job has failed of.
+  std::string commit_error{};  // Why a two-phase output's last commit failed.
+
+  std::shared_ptr<const Overview> now = std::make_shared<Overview>();
+  // Its report has only the id, and the times so far. Null between batches.
+  BatchPointer running{};
   Totals totals{};
   absl::Time last_progress{};  // When a batch last committed, or else when the process took charge.
-  // Oldest first.
-  std::deque<TimelinePoint> timeline{};
-  std::deque<std::shared_ptr<const BatchStatus>> batches{};
-  std::deque<Failure> failures{};
+  absl::Duration usual_time{};  // The median of the last nine batches.
+  Limit limit = Limit::kOther;  // Of the last batch.
+  Backlog backlog{};
+  std::optional<double> rate{};
+  std::optional<double> arrival_rate{};
+  std::optional<int> executors_needed{};
+
+  Timeline timeline{};
+  BatchHistory batches{};
+  std::deque<Failure> failures{};  // Oldest first.
 };
 
 }  // namespace weir::driver

@@ -1,49 +1,47 @@
 #ifndef WEIR_DRIVER_HTTP_MONITOR_H_
 #define WEIR_DRIVER_HTTP_MONITOR_H_
 
-#include <map>
 #include <string>
-#include <utility>
-#include <vector>
 
+#include "absl/status/status.h"
 #include "common/mutex.h"
-#include "driver/coordinator.h"
 #include "driver/http/job_status.h"
-#include "driver/loop.h"
 
 namespace weir::driver {
 
-// Keeps a bounded account of the job. It is read on any thread, and changed on the driver's.
+// Holds the job's status between the driver, which changes it, and the HTTP server, so that no
+// request waits for the driver. Thread-safe.
 class Monitor {
  public:
-  // `status` has what is known before the job starts.
-  explicit Monitor(JobStatus status) : status_(std::move(status)) {}
+  Monitor(std::string program, absl::Duration batch_interval, int min_executors);
 
-  JobStatus Status() const;
-  JobStatus::Role Role() const;
+  // Without the figures that are too old to be taken for current ones.
+  JobStatus Status(absl::Time now) const;
+  absl::Status Readiness() const;
+
+  // Calls `change` with the status, under the lock.
+  template <typename Change>
+  void Update(const Change& change) {
+    const MutexLock lock(mutex_);
+    change(status_);
+  }
 
   void SetStandby(bool standby);
-  void OnLeading(const std::string& job_id, const Topology& topology, absl::Time now);
-  // Call it before the coordinator hears.
-  void OnEvent(const Coordinator& coordinator, const ExecutorEvent& event, absl::Time now);
+  void AddFailure(Failure failure);
+  // The two-phase outputs have tried to commit what they staged.
+  void OnStagedCommit(const absl::Status& outcome);
 
-  void Survey(const Coordinator& coordinator, const RateController& controller, absl::Time now);
-  // Call after a Survey() that has seen the batch's commit.
-  void OnBatchCompleted(BatchStatus batch, absl::Time now);
-  // A tick has passed with nothing to do.
-  void OnRest(absl::Time now);
+  // Someone has asked the API for the status.
+  void OnWatched();
+  // The process is about to exit. If someone is watching, this first waits a few seconds for them
+  // to be told why.
+  void OnJobFailed(const absl::Status& why);
 
  private:
-  void OnMessage(const Coordinator& coordinator, ExecutorId id, const proto::ToDriver& message,
-                 absl::Time now);
-  void OnExecutorGone(const Coordinator& coordinator, ExecutorId id, absl::Time now);
-  void AddFailure(Failure failure) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void AddToTimeline(const BatchReport& report) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-
-  std::map<ExecutorId, proto::Usage> usage_;
-  size_t details_ = 0;  // The tasks and ranges in the batches that are kept.
   mutable Mutex mutex_;
   JobStatus status_ ABSL_GUARDED_BY(mutex_);
+  absl::Time watched_ ABSL_GUARDED_BY(mutex_) = absl::InfinitePast();
+  Latch told_;
 };
 
 }  // namespace weir::driver

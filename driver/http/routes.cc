@@ -18,13 +18,18 @@ namespace {
 
 double Timestamp(absl::Time time) { return absl::ToDoubleSeconds(time - absl::UnixEpoch()); }
 
-void AddMetrics(const JobStatus& status, Metrics& out) {
-  const bool leader = status.role == JobStatus::Role::kLeader;
+void AddMetrics(const Monitor& monitor, Metrics& out) {
+  const absl::Time now = Now();
+  const JobStatus status = monitor.Status(now);
+  const bool leader = status.role == JobStatus::Role::kLeader && status.error.empty();
   out.Gauge("weir_leader", "Whether this driver runs the job.", leader);
   if (!leader) return;
   const Totals& totals = status.totals;
+  const Verdict verdict = Judge(status, now);
   out.Gauge("weir_keeping_up", "Whether the job keeps up.",
-            Judge(status, Now()).state == Verdict::State::kKeepingUp);
+            verdict.state == Verdict::State::kKeepingUp);
+  out.Gauge("weir_stalled", "Whether the job is stalled.",
+            verdict.state == Verdict::State::kStalled);
   out.Total("weir_records_total", "Records in committed batches.", totals.records);
   out.Total("weir_bad_records_total", "Records that --on_bad_record left out.", totals.bad_records);
   out.Total("weir_bad_rows_total", "Rows that --on_bad_row left out.", totals.bad_rows);
@@ -44,28 +49,39 @@ void AddMetrics(const JobStatus& status, Metrics& out) {
             absl::ToDoubleSeconds(status.interval));
   out.Gauge("weir_last_batch_timestamp_seconds", "When a batch last committed.",
             Timestamp(status.last_progress));
-  if (!status.batches.empty() && status.batches.back()->report.watermark) {
+  if (status.now->watermark_ms) {
     out.Gauge("weir_watermark_timestamp_seconds", "How far event time has got.",
-              Timestamp(*status.batches.back()->report.watermark));
+              Timestamp(absl::FromUnixMillis(*status.now->watermark_ms)));
   }
-  if (status.now.rate_limit) {
+  if (status.arrival_rate) {
+    out.Gauge("weir_arrival_rate", "The records a second that are added to the job's inputs.",
+              *status.arrival_rate);
+  }
+  if (status.now->rate_limit) {
     out.Gauge("weir_rate_limit", "The records a second that the job may take.",
-              *status.now.rate_limit);
+              *status.now->rate_limit);
   }
-  out.Gauge("weir_executors", "Executors that have joined.", status.now.executors.size());
-  for (const PartitionStatus& partition : status.now.partitions) {
+  out.Gauge("weir_executors", "Executors that have joined.", status.now->executors.size());
+  if (verdict.executors_needed) {
+    out.Gauge("weir_executors_needed", "Executors needed to keep up and to clear the lag.",
+              *verdict.executors_needed);
+  }
+  for (const PartitionStatus& partition : status.now->partitions) {
     if (!partition.end) continue;
     out.Gauge("weir_partition_lag", "Offsets from the job's position to the partition's end.",
-              partition.lag,
+              *partition.lag(),
               {{"input", partition.id.input},
                {"topic", partition.id.partition.topic},
                {"partition", ToText(partition.id.partition.partition)}});
   }
 }
 
-std::optional<HttpBody> Find(const Monitor& monitor, std::string_view path) {
+std::optional<HttpBody> Find(Monitor& monitor, std::string_view path) {
   if (constexpr std::string_view kApi = "/api/v1/"; path.starts_with(kApi)) {
-    std::optional<std::string> json = ApiJson(monitor.Status(), path.substr(kApi.size()));
+    const std::string_view resource = path.substr(kApi.size());
+    if (resource == "status") monitor.OnWatched();
+    const absl::Time now = Now();
+    std::optional<std::string> json = ApiJson(monitor.Status(now), resource, now);
     if (!json) return std::nullopt;
     return HttpBody{"application/json", *std::move(json)};
   }
@@ -82,14 +98,9 @@ std::optional<HttpBody> Find(const Monitor& monitor, std::string_view path) {
 
 }  // namespace
 
-HttpRoutes RoutesFor(const Monitor& monitor) {
-  return {.readiness =
-              [&monitor] {
-                return monitor.Role() == JobStatus::Role::kStarting
-                           ? absl::UnavailableError("the job is starting")
-                           : absl::OkStatus();
-              },
-          .metrics = [&monitor](Metrics& out) { AddMetrics(monitor.Status(), out); },
+HttpRoutes RoutesFor(Monitor& monitor) {
+  return {.readiness = [&monitor] { return monitor.Readiness(); },
+          .metrics = [&monitor](Metrics& out) { AddMetrics(monitor, out); },
           .other = [&monitor](std::string_view path) { return Find(monitor, path); }};
 }
 

@@ -7,7 +7,7 @@
 namespace weir::driver {
 
 // The page, the API, the metrics and readiness. `monitor` must outlive them.
-HttpRoutes RoutesFor(const Monitor& monitor);
+HttpRoutes RoutesFor(Monitor& monitor);
 
 }  // namespace weir::driver
 

@@ -2,6 +2,7 @@
 #define WEIR_DRIVER_HTTP_VERDICT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "driver/http/job_status.h"
@@ -14,6 +15,10 @@ struct Verdict {
 
   State state;
   std::string sentence;
+  std::optional<BatchId> batch{};  // The one that is stuck, or has failed.
+  std::optional<absl::Duration> time_to_catch_up{};
+  // Only while the job works, since more executors are no remedy for an outage.
+  std::optional<int> executors_needed{};
 };
 
 Verdict Judge(const JobStatus& status, absl::Time time);

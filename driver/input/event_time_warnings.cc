@@ -22,6 +22,17 @@ std::string ExampleOf(const proto::Slice& slice, const proto::StrayRows& rows) {
 
 }  // namespace
 
+std::string LateExample(const proto::BatchPlan& plan,
+                        std::span<const proto::SliceResult* const> results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i] == nullptr || results[i]->late().count() == 0) continue;
+    return fmt::format("{}, and the watermark was {}",
+                       ExampleOf(plan.slices(static_cast<int>(i)), results[i]->late()),
+                       TimeText(plan.last_watermark_ms()));
+  }
+  return "";
+}
+
 int64_t EventTimeWarnings::Tally::TakeIfDue(const proto::BatchPlan& plan) {
   if (count == 0 || ClockAfter(plan) < next_ms) return 0;
   next_ms = ClockAfter(plan) + kWarningPeriodMs;
@@ -68,10 +79,9 @@ void EventTimeWarnings::OnFinished(const proto::BatchPlan& plan,
     const proto::StrayRows& late = results[i]->late();
     if (late.count() > 0 && std::exchange(late_.count, late_.count + late.count()) == 0) {
       late_.example = fmt::format(
-          "{}, and the watermark was {}; to wait for such rows, raise max_delay ({}) in "
+          "{}; to wait for such rows, raise max_delay ({}) in "
           "WithEventTime, or keep them with Late(); in SQL, raise the WATERMARK's interval",
-          ExampleOf(slice, late), TimeText(plan.last_watermark_ms()),
-          OptionsOf(slice.source().input()).max_delay);
+          LateExample(plan, results), OptionsOf(slice.source().input()).max_delay);
     }
     const proto::StrayRows& ahead = results[i]->ahead();
     if (ahead.count() > 0 && std::exchange(ahead_.count, ahead_.count + ahead.count()) == 0) {

@@ -48,6 +48,10 @@ class EventTimeWarnings {
   std::set<SourceId> passed_;  // Those counted as idle, until they have a record again.
 };
 
+// Where the batch's first late row is, and how late. Empty if it had none.
+std::string LateExample(const proto::BatchPlan& plan,
+                        std::span<const proto::SliceResult* const> results);
+
 }  // namespace weir::driver
 
 #endif  // WEIR_DRIVER_INPUT_EVENT_TIME_WARNINGS_H_

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "common/format.h"
 #include "driver/input/offset_planner.h"
 
 namespace weir::driver {
@@ -121,6 +122,7 @@ Idleness SetWatermark(const Topology& topology, const JobProgress& progress, con
   std::map<std::string, Front> awaited;
   for (const std::string& input : AwaitedInputs(topology)) awaited[input] = {};
   std::map<SourceId, int64_t> idle;  // With how far each has got.
+  const SourceId* slowest = nullptr;
   for (const auto& [id, options] : sources) {
     const auto found = progress.event_times().find(id);
     const proto::EventTime* shown =
@@ -136,19 +138,30 @@ Idleness SetWatermark(const Topology& topology, const JobProgress& progress, con
     const bool silent = (run.drain && from_kafka && !has_time) ||
                         absl::Milliseconds(plan.since_ms() - active) >= IdleLimit(*options);
     if (silent && !backlog.contains(id)) idle[id] = passed;
+    const std::optional<int64_t> slowest_so_far = job.slowest_active;
     job.Add(passed, idle.contains(id));
+    if (job.slowest_active != slowest_so_far) slowest = &id;
     if (awaited.contains(id.input)) awaited[id.input].Add(passed, idle.contains(id));
   }
   Idleness idleness;
   int64_t next = job.time();
+  if (slowest != nullptr) {
+    idleness.held_by = fmt::format("{} of input '{}', which {}", slowest->partition, slowest->input,
+                                   next == kNoTime ? "has had no row yet" : "is furthest behind");
+  } else if (!sources.empty()) {
+    idleness.held_by = "the lack of new rows: every partition is idle";
+  }
   for (const auto& [input, front] : awaited) {
     if (front.time() >= next) continue;
     next = front.time();
     if (job.slowest_active) idleness.awaited = input;
+    idleness.held_by =
+        fmt::format("input '{}', which has paused, and which a join waits for", input);
   }
   const int64_t last = progress.watermark_ms().value_or(kNoTime);
-  if (next < last || (!sources.empty() && LeavesChanges(topology, progress, view, plan)))
-    next = last;
+  const bool awaits_table = !sources.empty() && LeavesChanges(topology, progress, view, plan);
+  if (awaits_table) idleness.held_by = "a table that has changes still to read";
+  if (next < last || awaits_table) next = last;
   if (last != kNoTime) plan.set_last_watermark_ms(last);
   if (next != kNoTime) plan.set_watermark_ms(next);
   for (const auto& [id, passed] : idle) {

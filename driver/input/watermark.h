@@ -23,12 +23,14 @@ struct ThisRun {
   int64_t first_tick_ms = 0;
 };
 
-// What the idle partitions have done to a watermark.
+// What holds a watermark back, and what the idle partitions have done to it.
 struct Idleness {
   // It has moved past these only because they are idle.
   std::vector<SourceId> passed;
   // It waits for this input, all of whose partitions are idle, while another has gone on.
   std::optional<std::string> awaited;
+  // For an operator to read. Empty if the job has no event time.
+  std::string held_by;
 };
 
 // For a plan that has its slices and since_ms.

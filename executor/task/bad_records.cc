@@ -12,8 +12,9 @@
 namespace weir::executor {
 namespace {
 
+constexpr size_t kMaxErrorBytes = 1 << 10;
+
 void LogNowAndThen(const internal::RecordData& record, const absl::Status& why) {
-  constexpr size_t kMaxErrorBytes = 1 << 10;
   static Mutex mutex;
   static LogThrottle throttle;
   const MutexLock lock(mutex);
@@ -36,6 +37,11 @@ absl::Status BadRecords::Reject(const Origin& origin, const absl::Status& why) {
   if (policies_.on_bad_record == OnBadRecord::kFail) return why;
   if (!rejected_.emplace(origin.slice, record.offset).second) return absl::OkStatus();
   LogNowAndThen(record, why);
+  if (first_.empty()) {
+    first_ = fmt::format("the record at {} offset {}: {}",
+                         TopicPartition{std::string(record.topic), record.partition}, record.offset,
+                         ToText(why).substr(0, kMaxErrorBytes));
+  }
   letters_.Send(record, {{"weir.topic", std::string(record.topic)},
                          {"weir.partition", ToText(record.partition)},
                          {"weir.offset", ToText(record.offset)},

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "absl/container/btree_set.h"
@@ -36,12 +37,15 @@ class BadRecords {
   absl::Status Reject(const Origin& origin, const absl::Status& why);
 
   int64_t CountIn(int slice) const;
+  // Where the first one is, and what is wrong with it. Empty if none was left out.
+  const std::string& first() const { return first_; }
 
  private:
   const TaskPolicies& policies_;
   const size_t max_bytes_;
   DeadLetters letters_;
   absl::btree_set<std::pair<int, Offset>> rejected_;
+  std::string first_;
 };
 
 }  // namespace weir::executor

@@ -36,6 +36,7 @@ class BadRowPolicy {
   void Announce() const;
 
   int64_t count() const { return count_; }
+  const std::string& first() const { return first_; }  // Empty if there was none.
 
  private:
   const TaskPolicies& policies_;

@@ -74,6 +74,7 @@ void Rejections::Report(proto::TaskResult& result) const {
     result.mutable_slices(i)->set_bad_records(records_.CountIn(i));
   }
   result.set_bad_rows(rows_.count());
+  result.set_bad_example(rows_.count() > 0 ? rows_.first() : records_.first());
   if (!task_.spec.outputs_off()) rows_.Announce();
 }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_for
+from harness.browser import open_page
 from harness.kafka import shared_kafka, stop_kafka
 from harness.postgres import start_postgres
 from harness.processes import Jobs, whole_lines
@@ -60,13 +61,20 @@ def jobs(kafka, tmp_path):
 
 
 @pytest.fixture
+def page(tmp_path):
+    with open_page(tmp_path / "chromium") as opened:
+        yield opened
+
+
+@pytest.fixture
 def watched(kafka, jobs, tmp_path):
     """A driver and an executor, with --http and all that gives them their metrics."""
     topic, http = kafka.topic(), "--http=127.0.0.1:0"
     kafka.send(topic, "abc")
     flags = ["--scenario=origins", f"--topics={topic}", f"--state_dir={tmp_path}", http]
-    driver, executor = jobs.driver(*flags), jobs.executor(http)
-    wait_for(lambda: "weir_watermark_timestamp_seconds" in driver.metrics(), "a watermark")
+    driver, executor = jobs.driver(*flags, "--catch_up_time=1s"), jobs.executor(http)
+    last = {"weir_watermark_timestamp_seconds", "weir_executors_needed"}
+    wait_for(lambda: last <= set(driver.metrics()), "the metrics that come last")
     return driver, executor
 
 

@@ -119,8 +119,42 @@ def test_kubernetes_accepts_the_chart(tools, dry_run):
     assert text.count('"serviceAccountName": "job"') == 2
     manifests[-1]["spec"]["replica"] = 1
     assert "unknown field" in dry_run(manifests[-1])
+    manifests = render(tools, LEAST | {"autoscaling": {"kind": "hpa"}})
+    assert [dry_run(manifest) for manifest in manifests] == ["accepted"] * 7
     with pytest.raises(AssertionError, match="needs checkpoint"):
         render(tools, MOST | {"checkpoint": {"enabled": False}})
+
+
+def test_the_chart_leaves_the_executors_to_an_autoscaler(tools, promtool, tmp_path):
+    def specs(**autoscaling):
+        values = LEAST | {"autoscaling": {"minReplicas": 3} | autoscaling}
+        return {manifest["kind"]: manifest.get("spec") for manifest in render(tools, values)}
+
+    assert specs().keys().isdisjoint({"HorizontalPodAutoscaler", "ScaledObject"})
+    assert specs()["Deployment"]["replicas"] == 2
+    hpa, keda = specs(kind="hpa"), specs(kind="keda", prometheus="http://p:9090", job='a "b"')
+    for scaled, kind in [(hpa, "HorizontalPodAutoscaler"), (keda, "ScaledObject")]:
+        assert scaled[kind]["scaleTargetRef"]["name"] == "job-executor"
+        assert "replicas" not in scaled["Deployment"]
+        assert "--min_executors=3" in json.dumps(scaled["StatefulSet"])
+    metric = hpa["HorizontalPodAutoscaler"]["metrics"][0]["external"]["metric"]
+    assert f"`{metric['name']}`" in (ROOT / "docs/metrics.md").read_text()
+    series = [
+        {"series": f"{metric['name']}{{job='{job}'}}", "values": needed}
+        for job, needed in [('a "b"', "5"), ("other", "9")]
+    ]
+    query = keda["ScaledObject"]["triggers"][0]["metadata"]["query"]
+    expected = {"expr": query, "exp_samples": [{"labels": "{}", "value": 5}]}
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [expected]}
+    (tmp_path / "test").write_text(json.dumps({"tests": [test]}))
+    assert "SUCCESS" in run(promtool, "test", "rules", tmp_path / "test")
+    for mistake, message in [
+        ({"kind": "vpa"}, "hpa, keda or empty"),
+        ({"kind": "keda"}, "autoscaling.prometheus"),
+        ({"kind": "hpa", "minReplicas": 0}, "minReplicas"),
+    ]:
+        with pytest.raises(AssertionError, match=message):
+            specs(**mistake)
 
 
 def test_the_charts_commands_run_a_job(tools, kafka, jobs, tmp_path):

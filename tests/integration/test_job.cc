@@ -23,7 +23,7 @@ ABSL_FLAG(std::string, dir, "", "A folder for the files that a scenario reads an
 ABSL_FLAG(std::string, other_topic, "", "The second input's topic.");
 ABSL_FLAG(int64_t, split, 0, "KafkaOptions::split_records.");
 ABSL_FLAG(int, threads, 0, "KafkaOptions::receiver_threads, for --other_topic.");
-ABSL_FLAG(absl::Duration, record_cost, {}, "How long each record keeps a core busy.");
+ABSL_FLAG(absl::Duration, record_cost, {}, "How long each record takes.");
 ABSL_FLAG(absl::Duration, batch_cost, {}, "How long each batch sleeps.");
 
 namespace {
@@ -184,6 +184,33 @@ void SlowSink(Job& job) {
   });
 }
 
+// Sleeps for each record. An executor with one slot notes their values in the file "seen-PID".
+void Sleepy(Job& job) {
+  Input(job)
+      .Map([cost = absl::GetFlag(FLAGS_record_cost)](const Record& record) {
+        absl::SleepFor(cost);
+        return record.value();
+      })
+      .ForEachPartition([](const auto&, std::span<const std::string_view> values) {
+        std::ofstream file(File(absl::StrCat("seen-", getpid())), std::ios::app);
+        for (const std::string_view value : values) file << value << '\n';
+      });
+}
+
+// Values are event times. Counts the rows of each second, and throws on the count 3.
+void Timed(Job& job) {
+  Input(job)
+      .Map([](const Record& record) { return int64_t{std::stoll(std::string(record.value()))}; })
+      .WithEventTime([](int64_t ms) { return ms; }, {.idle_after = absl::Hours(1)})
+      .Map([](int64_t ms) { return ms / 1000; })
+      .CountByValue()
+      .Filter([](const auto& row) {
+        if (row.second == 3) throw std::runtime_error("three is a crowd");
+        return true;
+      })
+      .Print();
+}
+
 void Capped(Job& job) {
   job.Kafka({.max_rate_per_partition =
                  [](const weir::TopicPartition& source) {
@@ -253,6 +280,8 @@ void Build(Job& job) {
        }},
       {"operators", Operators},
       {"slow", Slow},
+      {"sleepy", Sleepy},
+      {"timed", Timed},
       {"slow_sink", SlowSink},
       {"soak", Soak},
       {"capped", Capped},

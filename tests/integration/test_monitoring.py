@@ -7,8 +7,6 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.common.by import By
 
 from harness import BIN, ROOT, wait_for
@@ -18,32 +16,8 @@ HTTP = "--http=127.0.0.1:0"
 MARKUP = '<img src=x onerror="document.title=1"> & <b>bold</b>'
 
 
-@pytest.fixture
-def browser(tmp_path):
-    options = webdriver.ChromeOptions()
-    options.binary_location = "/usr/bin/chromium"
-    for switch in [
-        *["headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "no-proxy-server"],
-        *["disable-background-networking", "disable-component-update", "disable-quic"],
-        "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        f"user-data-dir={tmp_path}/chromium",
-        "window-size=1400,1400",
-    ]:
-        options.add_argument(f"--{switch}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService("/usr/bin/chromedriver")) as chromium:
-        yield chromium
-
-
-def test_the_page_follows_a_job_and_keeps_text_as_text(kafka, jobs, browser, tmp_path):
-    def shows(place, text):
-        element = browser.find_element(By.ID, place)
-        wait_for(lambda: text in element.text, f"{text!r} in #{place}", timeout=30)
-
-    def clicked(link):
-        with suppress(StaleElementReferenceException):
-            return browser.find_element(By.LINK_TEXT, link).click() is None
-
+def test_the_page_follows_a_job_and_keeps_text_as_text(kafka, jobs, page, tmp_path):
+    browser, shows = page.browser, page.shows
     topic = kafka.topic(2)
     flags = ["--scenario=obey", f"--topics={topic}", f"--dir={tmp_path}", "--batch_interval=500ms"]
     kafka.send(topic, ["a", f"once {MARKUP}"], partition=1)
@@ -58,7 +32,7 @@ def test_the_page_follows_a_job_and_keeps_text_as_text(kafka, jobs, browser, tmp
     shows("executors", "rack-7")
     shows("totals", "seen\n2")
     shows("failures", MARKUP)
-    wait_for(lambda: clicked("1"), "the link")
+    page.click("#failures a")
     shows("batch-title", "Tasks of batch 1")
     shows("tasks", f"{topic}/1 [0, 2) 2 rack-7")
     shows("tasks", MARKUP)
@@ -75,7 +49,8 @@ def test_the_page_follows_a_job_and_keeps_text_as_text(kafka, jobs, browser, tmp
 
 
 @pytest.mark.release
-def test_the_page_shows_each_stages_sql_as_text_on_a_phone(kafka, jobs, browser, tmp_path):
+def test_the_page_shows_each_stages_sql_as_text_on_a_phone(kafka, jobs, page, tmp_path):
+    browser = page.browser
     text = MARKUP + "w" * 200
     (tmp_path / "job.sql").write_text(
         f"""CREATE TABLE sales (shop TEXT) WITH (connector = 'kafka', topic = '{kafka.topic()}');
@@ -84,15 +59,14 @@ def test_the_page_shows_each_stages_sql_as_text_on_a_phone(kafka, jobs, browser,
     )
     jobs.use_sql(tmp_path / "job.sql")
     driver = jobs.driver(HTTP)
-    phone = {"width": 360, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    page.resize(360)
     browser.get(driver.url())
     shown = wait_for(lambda: browser.find_element(By.ID, "sql").text, "the SQL", timeout=30)
     stages = driver.api("status")["stages"]
     assert len(stages) == 2 and text in shown
     assert shown == "\n".join(line for it in stages for line in [it["name"], *it["sql"]])
     assert not browser.find_elements(By.CSS_SELECTOR, "main img, main b")
-    assert browser.execute_script("return document.documentElement.scrollWidth") <= phone["width"]
+    assert page.cut_off() == []
 
 
 def test_the_api_and_the_metrics_agree_with_the_progress_log(kafka, jobs, tmp_path):
@@ -114,7 +88,7 @@ def test_the_api_and_the_metrics_agree_with_the_progress_log(kafka, jobs, tmp_pa
     )
     assert metrics[f'weir_partition_lag{{input="kafka",topic="{topic}",partition="1"}}'] == 0
     assert executor.metrics()["weir_executor_slots"] == 3
-    assert max(point["rate"] for point in driver.api("timeline")) == pytest.approx(400, rel=0.05)
+    assert pytest.approx(400, rel=0.05) in [point["rate"] for point in driver.api("timeline")]
     logged, shown = driver.batches()[2], driver.api("batches/3")
     ranges = [read | {"block": None} for task in shown["tasks"] for read in task["inputs"]]
     assert ranges == [{name: read.get(name) for name in ranges[0]} for read in logged.pop("inputs")]

@@ -21,7 +21,7 @@ driver:
 
 executor:
   # A driver's first batch waits for this many, unless flags.min_executors says otherwise.
-  # Null leaves the number to kubectl scale, or to an autoscaler.
+  # Null leaves the number to kubectl scale. Under autoscaling, this is not used.
   replicas: 2
   # An executor runs one Python function at a time, so give a Python job more replicas, not slots.
   slots: 2
@@ -29,6 +29,20 @@ executor:
     requests: {cpu: "2", memory: 1Gi}
   # Executors prefer nodes with pods that have these labels, in any namespace.
   brokerLabels: {}
+
+# Sets the number of executors to the driver's metric weir_executors_needed.
+# flags.catch_up_time says how soon they should clear a backlog.
+autoscaling:
+  # Empty for none, "keda" for a ScaledObject, or "hpa" for a HorizontalPodAutoscaler.
+  # The last needs an adapter that serves the metric, with its label job, as an external one.
+  kind: ""
+  # A driver's first batch waits for this many, unless flags.min_executors says otherwise.
+  minReplicas: 1
+  maxReplicas: 8
+  # For KEDA: the Prometheus that scrapes the drivers, such as http://prometheus.monitoring:9090.
+  prometheus: ""
+  # The label job that Prometheus gives them. If empty, the release's name.
+  job: ""
 
 checkpoint:
   enabled: true

@@ -17,13 +17,24 @@ export const html = (tag, attributes, ...children) =>
 export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Leaves alone what has not changed, or is being selected or pressed. @param {Element} parent */
+/** Changes only what differs, so that the rest stays selected, pressed or in focus. */
+function patch(parent, children) {
+  children.forEach((child, i) => {
+    const old = parent.childNodes[i];
+    if (!old) parent.append(child);
+    else if (old.isEqualNode(child)) return;
+    else if (old.cloneNode().isEqualNode(child.cloneNode())) patch(old, [...child.childNodes]);
+    else old.replaceWith(child);
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
+/** A link that has the focus keeps it if its row moves. @param {Element} parent */
 export function show(parent, ...children) {
-  const same =
-    children.length === parent.children.length &&
-    children.every((child, i) => child.isEqualNode(parent.children[i]));
-  const selecting = !getSelection().isCollapsed && parent.contains(getSelection().anchorNode);
-  if (!same && !selecting && !parent.querySelector("a:active")) parent.replaceChildren(...children);
+  const link = parent.contains(document.activeElement) && document.activeElement.hash;
+  patch(parent, children.map((child) => (child instanceof Node ? child : new Text(child))));
+  if (!link || document.activeElement.hash === link) return;
+  [...parent.querySelectorAll("a")].find((other) => other.hash === link)?.focus({ preventScroll: true });
 }
 
 /** A bar over that part of its cell. @param {number} from @param {number} width */
@@ -34,7 +45,7 @@ export function bar(from, width) {
   return node;
 }
 
-const MAX_ROWS = 200;
+const MAX_ROWS = 250;
 
 /**
  * @param {string} id
@@ -43,8 +54,9 @@ const MAX_ROWS = 200;
  *     title, a row's cell, and a class.
  */
 export function showTable(id, rows, columns) {
-  const line = (tag, content) =>
-    html("tr", {}, ...columns.map((c) => html(tag, { class: c[2] ?? "" }, content(c) ?? "")));
+  const cell = (tag, [title, , style = ""], content) =>
+    html(tag, { class: style, "data-title": title }, ...(content || content === 0 ? [content] : []));
+  const line = (tag, content) => html("tr", {}, ...columns.map((c) => cell(tag, c, content(c))));
   const lines = rows.slice(0, MAX_ROWS).map((row) => line("td", (column) => column[1](row)));
   const parts = rows.length ? [html("table", {}, line("th", (column) => column[0]), ...lines)] : [];
   if (rows.length === 0 || rows.length > MAX_ROWS) {

@@ -1,40 +1,52 @@
 // Asks the API once a second, and shows what it says.
 
+import { ask } from "./api.js";
+import { linkTo, setStatus, showBatches } from "./batches.js";
 import { showTimeline } from "./charts.js";
 import { bar, byId, html, show, showTable } from "./dom.js";
+import { clock, count, duration, size } from "./format.js";
 import { showGraph } from "./graph.js";
 
-/** @param {?number} n */
-const count = (n) => n?.toLocaleString("en");
-/** @param {number} ms */
-const duration = (ms) => (ms < 1000 ? `${ms.toFixed(1)} ms` : `${(ms / 1000).toFixed(1)} s`);
-/** @param {number} bytes */
-const size = (bytes) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-/** @param {number} ms */
-const clock = (ms) => new Date(ms).toLocaleTimeString("en-GB");
-
-/** Resolves to null if there is no such thing. @param {string} resource */
-async function ask(resource) {
-  const response = await fetch(`api/v1/${resource}`, { signal: AbortSignal.timeout(5000) });
-  return response.status === 404 ? null : response.json();
+/** @param {Object} status @param {string} state @param {string} sentence */
+function showVerdict(status, state, sentence) {
+  document.title = `${status?.program ?? "Weir"}: ${state.replace("_", " ")}`;
+  byId("verdict").className = state;
+  const link = status && linkTo(status.verdict_batch, `Open batch ${status.verdict_batch}`);
+  show(byId("verdict"), sentence, ...(link ? [" ", link] : []));
 }
 
-/** @param {string} state @param {string} sentence */
-function showVerdict(state, sentence) {
-  byId("verdict").className = state;
-  if (byId("verdict").textContent !== sentence) byId("verdict").textContent = sentence;
+/** @param {Object} status @param {boolean} current Whether the driver has just said it. */
+function showFigures(status, current) {
+  const now = (name) => count(current ? status[name] : null);
+  const troubles = ["bad_records", "bad_rows", "late_rows", "lost_offsets"].filter((name) => status[name]);
+  const totals = ["batches", "records", ...troubles].map((name) => [name.replace("_", " "), status[name]]);
+  const ofLeader = [
+    ["arriving a second", now("arrival_rate")],
+    ["processed a second", now("rate")],
+    ["executors", count(current ? status.executors.length : null)],
+    ["executors needed", now("executors_needed")],
+    ...[...totals, ...Object.entries(status.counters)].map(([name, n]) => [name, count(n)]),
+  ];
+  const figure = ([name, text]) => html("div", {}, html("dt", {}, name), html("dd", {}, text));
+  show(byId("totals"), ...[["lag", now("lag")], ...(status.role === "leader" ? ofLeader : [])].map(figure));
+}
+
+/** @param {Object} status */
+function showEventTime({ watermark_ms: watermark, watermark_held_by: holder, time_ms: now }) {
+  byId("watermark").parentElement.hidden = !holder;
+  const distance = `${duration(Math.abs(now - watermark))} ${watermark > now ? "ahead of" : "behind"} the clock`;
+  const where = watermark === null ? "There is no watermark yet" : `The watermark is at ${clock(watermark)}, ${distance}`;
+  show(byId("watermark"), `${where}. `, `It is held by ${holder}.`);
 }
 
 /** @param {Object} status From /api/v1/status. */
 function showStatus(status) {
-  document.title = `${status.program} · Weir`;
+  setStatus(status);
   byId("program").textContent = status.program;
   byId("about").textContent = `${status.role}, a batch every ${duration(status.interval_ms).replace(".0", "")}`;
-  showVerdict(status.state, status.verdict);
-  const troubles = ["bad_records", "bad_rows", "late_rows", "lost_offsets"].filter((name) => status[name]);
-  const totals = ["batches", "records", "lag", ...troubles].map((name) => [name.replace("_", " "), status[name]]);
-  const figure = ([name, n]) => html("div", {}, html("dt", {}, name), html("dd", {}, count(n)));
-  show(byId("totals"), ...[...totals, ...Object.entries(status.counters)].map(figure));
+  showVerdict(status, status.state, status.verdict);
+  showFigures(status, true);
+  showEventTime(status);
   showGraph(status.stages);
   const sql = status.stages.filter((stage) => stage.sql.length);
   show(byId("sql"), ...sql.flatMap((stage) => [html("dt", {}, stage.name), html("dd", {}, stage.sql.join("\n"))]));
@@ -51,86 +63,68 @@ function showStatus(status) {
     ["Input", (row) => row.input],
     ["Number", (row) => row.index],
     ["Executor", (row) => row.executor ?? "not running"],
+    ["Error", (row) => row.error, "error"],
   ]);
   showTable("failures", status.failures, [
     ["Time", (row) => clock(row.time_ms)],
+    ["Batch", (row) => linkTo(row.batch)],
     ["Executor", (row) => row.executor],
+    ["Times", (row) => count(row.count), "number"],
     ["Error", (row) => row.error, "error"],
   ]);
-  for (const id of ["receivers", "failures"]) byId(id).parentElement.hidden = !status[id].length;
+  showTable("left_out", status.left_out, [
+    ["Time", (row) => clock(row.time_ms)],
+    ["Batch", (row) => linkTo(row.batch)],
+    ["Left out", (row) => `${count(row.count)} ${row.kind}`, "number"],
+    ["Example", (row) => row.example, "error"],
+  ]);
+  for (const id of ["receivers", "failures", "left_out"]) byId(id).parentElement.hidden = !status[id].length;
 }
 
 /** @param {Array<Object>} partitions From /api/v1/partitions. */
 function showPartitions(partitions) {
-  partitions.sort((a, b) => b.lag - a.lag);
+  const most = partitions.reduce((lag, row) => Math.max(lag, row.lag), 0);
+  partitions.sort((a, b) => (b.lag ?? most + 1) - (a.lag ?? most + 1));
+  const timed = partitions.some((row) => row.event_time_ms !== null);
   showTable("partitions", partitions, [
     ["Topic", (row) => row.topic],
     ["Partition", (row) => row.partition, "number"],
     ["Leader", (row) => row.leader ?? "none"],
     ["Position", (row) => count(row.position), "number"],
-    ["Lag", (row) => (row.end === null ? "unknown" : count(row.lag)), "number"],
-    ["", (row) => (row.lag ? bar(0, row.lag / partitions[0].lag) : ""), "bar"],
+    ["Lag", (row) => count(row.lag), "number"],
+    ...(timed ? [["Event time", (row) => (row.event_time_ms === null ? "none" : clock(row.event_time_ms))]] : []),
+    ["", (row) => (row.lag ? bar(0, row.lag / most) : ""), "bar"],
   ]);
 }
 
-/** @param {Array<Object>} batches From /api/v1/batches. */
-function showBatches(batches) {
-  showTable("batches", batches, [
-    ["Batch", (row) => html("a", { href: `#batch-${row.batch}` }, row.batch)],
-    ["Time", (row) => clock(row.time_ms) + (row.done ? "" : " (running)")],
-    ["Records", (row) => (row.done ? count(row.records) : ""), "number"],
-    ["Scheduling", (row) => duration(row.scheduling_ms), "number"],
-    ["Processing", (row) => duration(row.processing_ms), "number"],
-    ["Tasks", (row) => row.task_count, "number"],
-    ["Failures", (row) => row.failures || "", "number error"],
-  ]);
-}
+let last = null; // The driver's last status, and when it came by this browser's clock.
 
-/** @param {{topic: string, partition: number, from: number, until: number, block: ?string}} input */
-const describe = (input) =>
-  `${input.topic || "receiver"}/${input.partition} [${input.from}, ${input.until})` +
-  (input.block ? ` in ${input.block}` : "");
-
-// The driver forgets old batches, and the one that is being looked at should stay.
-let shownBatch = null;
-
-/** @param {Array<Object>} batches @param {Array<Object>} stages */
-async function showTasks(batches, stages) {
-  const chosen = Number(location.hash.match(/^#batch-(\d+)$/)?.[1]);
-  const telling = (batch) => batch.records > 0 || batch.processing_ms > 1000;
-  const id = chosen || (batches.find(telling) ?? batches[0])?.batch;
-  if (shownBatch?.batch !== id || !shownBatch?.done) shownBatch = id && (await ask(`batches/${id}`));
-  byId("follow").hidden = !chosen;
-  byId("batch-title").textContent = !id ? "Tasks" : shownBatch ? `Tasks of batch ${id}` : `Batch ${id} is no longer kept`;
-  const total = shownBatch?.processing_ms;
-  showTable("tasks", shownBatch?.tasks ?? [], [
-    ["Stage", (row) => stages[row.stage]?.name],
-    ["Input", (row) => row.inputs.map(describe).join("\n")],
-    ["Records", (row) => (row.done && row.inputs.length ? count(row.records) : ""), "number"],
-    ["Host", (row) => row.host && html("span", { title: row.executor }, row.host)],
-    ["Locality", (row) => ({ true: "local", false: "remote" })[row.local]],
-    ["Time", (row) => duration(row.time_ms) + (row.done ? "" : " so far"), "number"],
-    ["", (row) => bar(row.start_ms / total, row.time_ms / total), "bar"],
-    ["Errors", (row) => row.error && `${row.failures} × ${row.error}`, "error"],
-  ]);
+function showSilence() {
+  if (!last) return showVerdict(null, "gone", "The driver does not answer.");
+  const { status, time } = last;
+  const failure = status.failures[0];
+  const words =
+    status.state === "stalled" || !failure
+      ? `It last said: ${status.verdict}`
+      : `Its last error, at ${clock(failure.time_ms)}: ${failure.error}.`;
+  const since = `${clock(time)}, ${duration(Date.now() - time)} ago`;
+  showVerdict(status, "gone", `The driver does not answer. All below is from ${since}. ${words}`);
+  showFigures(status, false);
 }
 
 async function refresh() {
-  let answers;
-  try {
-    answers = await Promise.all(["status", "timeline", "partitions", "batches"].map(ask));
-  } catch {
-    return showVerdict("gone", "The driver does not answer. This is what it last said.");
-  }
-  const [status, timeline, partitions, batches] = answers;
+  const answers = await Promise.allSettled(["status", "timeline", "partitions", "batches"].map(ask));
+  const [status, timeline, partitions, batches] = answers.map((answer) => answer.value);
+  if (!status) return showSilence();
+  const first = !last;
+  last = { status, time: Date.now() };
   showStatus(status);
+  if (!timeline || !partitions || !batches) return; // It has just gone.
   showTimeline(timeline, status.interval_ms);
   showPartitions(partitions);
-  showBatches(batches);
-  await showTasks(batches, status.stages);
+  await showBatches(batches, first);
 }
 
-addEventListener("hashchange", refresh);
 (function poll() {
   refresh().finally(() => setTimeout(poll, 1000));
 })();
