@@ -17,6 +17,17 @@ bool HasLanes(const Topology& topology) {
   return std::ranges::any_of(topology.stages(), &Stage::has_lanes);
 }
 
+// The batch clock never goes back, so it all but stands still until the driver's has caught up.
+void WarnIfClockIsBehind(const proto::BatchPlan& plan, absl::Duration interval) {
+  const absl::Duration behind = absl::Milliseconds(plan.since_ms() - plan.time_ms());
+  if (behind < interval + absl::Seconds(10)) return;
+  LogWarning(
+      "this driver's clock is {} behind an earlier driver's; for that long, no window, timer or "
+      "timeout by the batch clock comes due, and no partition becomes idle; if this clock is the "
+      "wrong one, set it and restart the driver",
+      absl::Trunc(behind, absl::Seconds(1)));
+}
+
 }  // namespace
 
 Coordinator::Coordinator(const Options& options, const Topology& topology,
@@ -37,6 +48,9 @@ Coordinator::Coordinator(const Options& options, const Topology& topology,
       staged_(progress_, options.tasks.retries),
       warnings_(topology) {
   if (options.state.durable && HasLanes(topology)) claim_ = BatchRun::Purpose::kCheckLanes;
+  // A snapshot that failed, as on a full disk, has left files in the room that the next one needs.
+  if (options.state.durable && !topology.states().empty())
+    commands_.emplace_back(command::TrimState{keeper_.FileFilter()});
 }
 
 std::optional<Command> Coordinator::Next(absl::Time now) {
@@ -174,7 +188,10 @@ void Coordinator::Plan(proto::BatchPlan plan) {
   const int64_t interval = absl::ToInt64Milliseconds(options_.rates.batch_interval);
   plan.set_since_ms(progress_.clock_ms() != 0 ? progress_.clock_ms() : plan.time_ms() - interval);
   if (progress_.folds_lanes()) fold_.Apply(topology_, plan);
-  if (!first_tick_ms_) first_tick_ms_ = plan.time_ms();
+  if (!first_tick_ms_) {
+    first_tick_ms_ = plan.time_ms();
+    if (!topology_.states().empty()) WarnIfClockIsBehind(plan, options_.rates.batch_interval);
+  }
   Idleness idleness =
       SetWatermark(topology_, progress_, view_, {options_.drain, *first_tick_ms_}, plan);
   warnings_.OnPlanned(plan, idleness);

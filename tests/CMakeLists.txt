@@ -148,6 +148,10 @@ add_executable(weir-test-job
   integration/sink_scenarios.cc integration/state_scenarios.cc integration/test_job.cc)
 target_link_libraries(weir-test-job PRIVATE weir::postgres absl::strings)
 
+add_library(weir_clock_shim MODULE chaos/clock_shim.cc)
+set_target_properties(weir_clock_shim PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
 add_executable(weir-bucket-tool integration/bucket_tool.cc)
 target_link_libraries(weir-bucket-tool PRIVATE weir_common)
 target_include_directories(weir-bucket-tool PRIVATE ${PROJECT_SOURCE_DIR})

@@ -2,19 +2,44 @@
 
 #include <grpcpp/resource_quota.h>
 
+#include <mutex>
+#include <thread>
+
 #include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/mutex.h"
 #include "common/rpc/server.h"
 #include "common/status.h"
+
+// Wakes gRPC's timer thread. It is in no public header, so another version may lack it.
+[[gnu::weak]] void grpc_kick_poller();  // NOLINT(readability-identifier-naming)
 
 namespace weir::rpc {
 namespace {
 
 constexpr const char* kTokenHeader = "weir-token";
 
+// gRPC's timer thread sleeps until a time of day. If the clock is set back by an hour, no keepalive
+// or deadline would fire for an hour, and a frozen peer would hold the job up for as long.
+[[noreturn]] void WakeTimersIfClockIsSetBack() {
+  const auto lead = [] { return absl::FromChrono(std::chrono::system_clock::now()) - Now(); };
+  for (absl::Duration before = lead();;) {
+    absl::SleepFor(absl::Milliseconds(500));
+    const absl::Duration now = lead();
+    if (std::exchange(before, now) - now < absl::Milliseconds(50)) continue;
+    grpc_init();  // It shuts down whenever there is no channel.
+    grpc_kick_poller();
+    grpc_shutdown();
+  }
+}
+
 void PrepareGrpc() {
+  static std::once_flag once;
+  if (grpc_kick_poller != nullptr)
+    std::call_once(once, [] { std::thread(WakeTimersIfClockIsSetBack).detach(); });
   // Distributions build Abseil with its deadlock detector on, which records a stack trace for the
   // locks that gRPC takes in every call.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);

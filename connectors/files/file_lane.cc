@@ -117,6 +117,11 @@ absl::Status FileLane::TakeOver() {
   Marker mine = marker_;
   mine.owner = paths_.lane.token;
   WEIR_RETURN_IF_ERROR(Advance(mine));
+  // A recovery that failed, as on a full disk, has left a copy in the room that this one needs.
+  for (const std::string& name : names) {
+    if (IsHiddenFile(name) && name.ends_with("-0"))
+      WEIR_RETURN_IF_ERROR(RemoveFile(paths_.folder / name));
+  }
   const auto recover = mine.data.format == 1 ? SingleFile::Recover : FileSet::Recover;
   WEIR_RETURN_IF_ERROR(Replaced(recover(paths_, mine.data)));
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 #include <utility>
-#include "absl/time/clock.h"
 #include "common/status.h"
 #include "connectors/kafka/kafka_marker.h"
 #include "kafka/producer/partitioner.h"
@@ -57,11 +56,10 @@ class NativeWriter final : public SinkWriter<KafkaRow>, public SigningWriter, pu
       const auto add = [this](const std::string& name) { return producer_->AddTopic(name); };
       WEIR_ASSIGN_OR_RETURN(topic, router_.Find(*row.topic, add));
     }
-    kafka::OutgoingRecord record{.key = NullIfAbsent(row.key),
-                                 .value = NullIfAbsent(row.value),
-                                 .timestamp_ms = row.timestamp_ms
-                                                     ? *row.timestamp_ms
-                                                     : absl::GetCurrentTimeNanos() / 1'000'000};
+    kafka::OutgoingRecord record{
+        .key = NullIfAbsent(row.key),
+        .value = NullIfAbsent(row.value),
+        .timestamp_ms = row.timestamp_ms ? *row.timestamp_ms : producer_->ReadClock()};
     if (!row.headers.empty()) {
       record.headers = EncodeHeaders(row.headers);
       record.header_count = static_cast<int32_t>(row.headers.size());

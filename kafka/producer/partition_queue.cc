@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include "absl/time/time.h"
 #include "common/status.h"
 #include "kafka/protocol/errors.h"
 #include "kafka/protocol/record_decoder.h"
@@ -116,6 +117,23 @@ absl::Status PartitionQueue::Rebuild(const WriteResult& refusal, std::string_vie
   WEIR_RETURN_IF_ERROR(decoder.Decode(Offset(count), records).status());
 
   const bool named = refusal.refused.lower_bound(0) != refusal.refused.lower_bound(count);
+  std::vector<bool> is_bad(records.size());
+  std::optional<int64_t> refused_clock_ms;
+  for (size_t i = 0; i < records.size(); ++i) {
+    if (count > 1 && !refusal.refused.contains(static_cast<int32_t>(i))) continue;
+    const int64_t time = records[i].timestamp_ms();
+    is_bad[i] = refusal.error != error::kInvalidTimestamp || time < context_->min_clock_ms ||
+                time > context_->max_clock_ms;
+    if (!is_bad[i]) refused_clock_ms = time;
+  }
+  // The error may be about the others' timestamps, so the clock is blamed only once those are out.
+  if (refused_clock_ms && std::ranges::count(is_bad, true) == 0) {
+    return Error(Code::kUnavailable,
+                 "topic {} refuses the timestamp {}, which is from this machine's clock; set that "
+                 "clock or the broker's right",
+                 topic,
+                 absl::FormatTime(absl::FromUnixMillis(*refused_clock_ms), absl::UTCTimeZone()));
+  }
   if (IsTooLarge(refusal.error) && count > 1) {
     context_->options.batch_bytes = std::min(context_->options.batch_bytes, old.plain_bytes / 2);
   }
@@ -123,7 +141,7 @@ absl::Status PartitionQueue::Rebuild(const WriteResult& refusal, std::string_vie
   for (int32_t i = 0; i < count; ++i) {
     const OutgoingRecord record = ToOutgoing(records[static_cast<size_t>(i)]);
     const int64_t number = old.numbers[static_cast<size_t>(i)];
-    if (count == 1 || refusal.refused.contains(i)) {
+    if (is_bad[static_cast<size_t>(i)]) {
       const std::string why = WhyRefused(refusal, i, topic);
       if (!context_->on_refused)
         return Error(Code::kFailedPrecondition, "a record is refused: {}", why);

@@ -28,6 +28,10 @@ struct QueueContext {
   BufferPool& pool;
   size_t bytes_held = 0;
   OnRefused on_refused{};
+  // The least and the greatest of the timestamps that this round of writes has taken from the
+  // clock.
+  int64_t min_clock_ms = INT64_MAX;
+  int64_t max_clock_ms = INT64_MIN;
 };
 
 // One partition's records, from being added until a broker has confirmed them. It decides what is
@@ -66,7 +70,8 @@ class PartitionQueue {
   std::string_view Send(ProducerIdentity producer, bool transactional);
 
   // For the oldest batch in flight. If it has been lost, say REQUEST_TIMED_OUT. An error ends the
-  // producer. It is FailedPrecondition if `on_refused` is not set and a record is refused.
+  // producer. It is FailedPrecondition if `on_refused` is not set and a record is refused, and
+  // Unavailable if a timestamp from the clock is, since that is no fault of the record's.
   absl::Status OnAnswer(const WriteResult& result, std::string_view topic);
 
   // Call when it is empty. A new epoch starts the sequence again.

@@ -117,7 +117,16 @@ absl::Status Producer::Begin() {
     if (new_epoch) each->queue.RestartSequence();
   }
   writes_in_doubt_ = false;
+  context_.min_clock_ms = INT64_MAX;
+  context_.max_clock_ms = INT64_MIN;
   return absl::OkStatus();
+}
+
+int64_t Producer::ReadClock() {
+  const int64_t now = absl::GetCurrentTimeNanos() / 1'000'000;
+  context_.min_clock_ms = std::min(context_.min_clock_ms, now);
+  context_.max_clock_ms = std::max(context_.max_clock_ms, now);
+  return now;
 }
 
 absl::Status Producer::Flush() {

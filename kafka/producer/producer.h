@@ -53,6 +53,8 @@ class Producer {
 
   // Starts a round of writes, and a transaction if there is a transactional id.
   absl::Status Begin();
+  // The timestamp for a record that has none of its own.
+  int64_t ReadClock();
   // Send() and Flush() call it. If it is null, a refused record is an error.
   void set_on_refused(OnRefused on_refused) { context_.on_refused = std::move(on_refused); }
 

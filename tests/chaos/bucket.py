@@ -1,64 +1,39 @@
 """The chaos test of a job with its checkpoint and three tables in MinIO, which has faults too."""
 
+import asyncio
 import os
 import random
-import signal
-import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 
-from chaos.cluster import KILL, STOP, TIMEOUTS, Cluster
-from chaos.readers import PARTITIONS, Watcher, expected_counts, judge, running_counts
+from chaos import programs
+from chaos.cluster import Cluster, within
+from chaos.process_faults import one_at_a_time, signals
+from chaos.readers import PARTITIONS, Feeder, Watcher, expected_counts, judge, running_counts
+from chaos.storm import Kinds, Storm
 from chaos.tables import leftovers, tally_tables
+from harness import PYTHON_PACKAGE
 from harness.kafka import Kafka
 from harness.minio import Minio
 from harness.outputs import tally, tally_counts
 from harness.processes import Jobs
 from harness.tables import Lake
 
-RATE = 1000
-WEIGHTS = {
-    (who, how): weight
-    for who, weight in (("executor", 5), ("driver", 4), ("MinIO", 4), ("broker", 1))
-    for how in (KILL, STOP)
-}
 
-
-class ClusterOnMinio(Cluster):
-    def __init__(
-        self, kafka: Kafka, minio: Minio, jobs: Jobs, flags: list[str], rng: random.Random
-    ) -> None:
-        super().__init__(kafka, jobs, flags, rng, executors=2)
-        self._minio = minio
-        self._aside = ThreadPoolExecutor(1)
-        self._outage: Future[None] | None = None
-
-    def await_minio(self) -> None:
-        if self._outage:
-            self._outage.result()
-
-    def strike(self, who: str, how: signal.Signals) -> bool:
-        if who != "MinIO":
-            return super().strike(who, how)
-        if self._outage and not self._outage.done():
-            return False
-        self.await_minio()
-        # Weir sends a request again after 5 s, so a longer freeze makes writes arrive twice.
-        seconds = self.rng.uniform(0.3, 7 if how == STOP else 2)
-        self._outage = self._aside.submit(self._disturb_minio, how, seconds)
+def outages_of(minio: Minio) -> Kinds:
+    async def outage(
+        stop: Callable[[], None], resume: Callable[[], None], longest: float, rng: random.Random
+    ) -> bool:
+        await asyncio.to_thread(stop)
+        await asyncio.sleep(rng.uniform(0.3, longest))
+        await asyncio.to_thread(resume)
         return True
 
-    def _disturb_minio(self, how: signal.Signals, seconds: float) -> None:
-        minio = self._minio
-        stop, resume = (minio.kill, minio.start) if how == KILL else (minio.freeze, minio.thaw)
-        stop()
-        time.sleep(seconds)
-        resume()
-
-    def await_table_commit(self, catalog: Path) -> None:
-        """Goes by the catalog's time of change, since a frozen driver may hold its lock."""
-        before = catalog.stat().st_mtime_ns
-        self.until(lambda: catalog.stat().st_mtime_ns != before, "a commit to Iceberg")
+    # Weir sends a request again after 5 s, so a longer freeze makes writes arrive twice.
+    kill, freeze = one_at_a_time(
+        partial(outage, minio.kill, minio.start, 2), partial(outage, minio.freeze, minio.thaw, 7)
+    )
+    return {"MinIO is killed": (4, kill), "MinIO freezes": (4, freeze)}
 
 
 def aim_at(minio: Minio) -> None:
@@ -71,14 +46,21 @@ def aim_at(minio: Minio) -> None:
 
 
 def run(
-    kafka: Kafka, minio: Minio, jobs: Jobs, rng: random.Random, faults: int, mode: str, spark: bool
+    kafka: Kafka,
+    minio: Minio,
+    jobs: Jobs,
+    seed: int,
+    faults: int,
+    rate: int,
+    mode: str,
+    spark: bool,
 ) -> None:
     aim_at(minio)
     bucket = minio.bucket()
     lake = Lake(f"s3://{bucket}/tables", jobs.folder)
     topic, output, running = kafka.topic(PARTITIONS), kafka.topic(PARTITIONS), kafka.topic(2)
-    jobs.use_sql(Path(__file__).with_name("bucket.sql"))
     jobs.environment |= {
+        "PYTHONPATH": str(PYTHON_PACKAGE),
         "TOPIC": output,
         "RUNNING_TOPIC": running,
         "PARQUET": lake.path("parquet"),
@@ -90,24 +72,22 @@ def run(
     flags += ["--lanes=2", "--batch_interval=200ms", "--snapshot_interval=1s"]
     watcher = Watcher(kafka, output)
     watcher.start()
-    # An idle job runs no batches, so the input lasts as long as the faults do.
-    feeder = jobs.spawn(kafka.careful_feed_command(topic, f"--rate={RATE}", "--line_bytes=12"))
-    cluster = ClusterOnMinio(kafka, minio, jobs, [*flags, *TIMEOUTS], rng)
+    feeder = Feeder(kafka, jobs, topic, rate)
+    cluster = Cluster(jobs, programs.in_sql(jobs.folder, "bucket.sql"), flags, executors=2)
+    catalog, rng = jobs.folder / "catalog.db", random.Random(seed)
 
-    def between_bursts() -> None:
-        assert feeder.running(), feeder.log()
-        cluster.await_commit()
-        # Otherwise the faults could undo every snapshot, and leave the tables to the last driver.
+    async def let_tables_commit() -> None:
+        """Otherwise the faults could undo every snapshot, and leave the tables to the last driver.
+
+        It goes by the catalog's time of change, since a frozen driver may hold its lock.
+        """
         if rng.random() < 0.5:
-            cluster.await_table_commit(jobs.folder / "catalog.db")
+            before = catalog.stat().st_mtime_ns
+            committed = await within(180, lambda: catalog.stat().st_mtime_ns != before)
+            assert committed, "nothing has been committed to Iceberg for three minutes"
 
-    try:
-        cluster.storm(WEIGHTS, lambda struck: struck < faults, between_bursts)
-    finally:
-        cluster.await_minio()
-    cluster.kill_drivers()
-    feeder.kill()
-    cluster.drain()
+    kinds = signals(cluster, kafka, blackouts=False) | outages_of(minio)
+    Storm(cluster, kinds, seed).run(faults, feeder.stop, between=let_tables_commit)
 
     ends = kafka.offsets(topic)
     kafka.await_stable(output)

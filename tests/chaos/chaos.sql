@@ -4,7 +4,7 @@
 CREATE TABLE lines (
   line BLOB, part INT METADATA FROM 'partition', n BIGINT METADATA FROM 'offset',
   ts AS epoch_ms(n), WATERMARK FOR ts AS ts
-) WITH (connector = 'kafka', format = 'bytes', idle_after = '1 hour');
+) WITH (connector = 'kafka', format = 'bytes', idle_after = '1000 days');
 
 CREATE TABLE in_kafka WITH (connector = 'kafka', topic = '${TOPIC}', format = 'text');
 CREATE TABLE in_postgres WITH (connector = 'postgres', connection = '${DATABASE}', table = '${TABLE}');

@@ -1,4 +1,4 @@
-"""Reads a chaos job's Kafka outputs, and judges all of its outputs."""
+"""Feeds a chaos job, reads its Kafka outputs, and judges all of its outputs."""
 
 import json
 import threading
@@ -9,8 +9,25 @@ from confluent_kafka import Consumer, TopicPartition
 from harness import wait_for
 from harness.kafka import Kafka
 from harness.outputs import Key, Origin, Tally
+from harness.processes import Jobs
 
 PARTITIONS = 6
+
+
+class Feeder:
+    """Sends records at a steady rate, for as long as the faults go on."""
+
+    def __init__(self, kafka: Kafka, jobs: Jobs, topic: str, rate: int) -> None:
+        self._kafka, self._topic = kafka, topic
+        # With no pause, the brokers would spend more CPU on the feeder than on all else.
+        flags = [f"--rate={rate}", "--line_bytes=12"]
+        self._process = jobs.spawn(kafka.careful_feed_command(topic, *flags, linger_ms=150))
+
+    def stop(self) -> None:
+        assert self._process.running(), self._process.log()
+        self._process.kill()
+        # Once these are confirmed, so are the feeder's last records.
+        self._kafka.send(self._topic, ["the end"] * PARTITIONS)
 
 
 class Watcher(threading.Thread):

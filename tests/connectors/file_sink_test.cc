@@ -83,6 +83,18 @@ TEST_F(FileLaneTest, RecoversTheDocumentedFilesWithoutTheirUncommittedTail) {
   EXPECT_EQ(*ReadFile(options_.directory + "/out-job-0000-000003-000000000010.txt", 99), "kept\n");
 }
 
+TEST_F(FileLaneTest, RecoveriesThatFailDoNotPileUpTheirCopies) {
+  const Path folder = Path(options_.directory) / ".weir" / "job.job.out.0.txt";
+  ASSERT_THAT(CreateFolders(folder), IsOk());
+  std::ofstream(folder / "v1-3-9-12-777-3-8-10-5").flush();
+  std::ofstream(folder / "data-3-8-10") << "kep";  // So a copy ends early, as on a full disk.
+  for (int64_t sequence = 1; sequence <= 3; ++sequence) {
+    EXPECT_THAT(FileLane(options_, LaneOf(4, sequence), "txt").Open(), FailsSaying("has lost"));
+  }
+  EXPECT_THAT(*ListFolder(folder),
+              testing::UnorderedElementsAre("v1-4-3-12-777-3-8-10-5", "data-3-8-10", "data-4-3-0"));
+}
+
 TEST_F(FileLaneTest, WhatARunWithNoCheckpointLeftIsPublishedOnceItIsDead) {
   resumable_ = false;
   std::optional<FileLane> first = Open(100, 1);

@@ -9,6 +9,16 @@
 namespace weir::driver {
 namespace {
 
+Topology WithState() {
+  Graph graph;
+  Job(&graph)
+      .Kafka()
+      .Map([](const Record&) { return std::pair(0, 0); })
+      .RunningReduceByKey("state", std::plus<>())
+      .Write("out", ConsoleSink());
+  return *Topology::Create(graph, 8);
+}
+
 // A job with state, whose second executor has joined during its first batch.
 class StartOverTest : public testing::Test {
  protected:
@@ -18,16 +28,6 @@ class StartOverTest : public testing::Test {
     EXPECT_TRUE(Launches());
     Join(2);
     EXPECT_FALSE(Launches());
-  }
-
-  static Topology WithState() {
-    Graph graph;
-    Job(&graph)
-        .Kafka()
-        .Map([](const Record&) { return std::pair(0, 0); })
-        .RunningReduceByKey("state", std::plus<>())
-        .Write("out", ConsoleSink());
-    return *Topology::Create(graph, 8);
   }
 
   void Join(int id) {
@@ -83,6 +83,45 @@ TEST_F(StartOverTest, DoesNotWaitForAnExecutorThatIsLost) {
   Confirm(2);
   coordinator_.OnExecutorLost(ExecutorId(1));
   EXPECT_TRUE(Launches());
+}
+
+// The second run of a job with state and a checkpoint.
+class RestartTest : public testing::Test {
+ protected:
+  Coordinator Start() {
+    settings_.checkpoint = "somewhere";
+    return {CoordinatorOptions(settings_), topology_, controller_, JobProgress(head_), Epoch(2), 0};
+  }
+
+  // What it logs as it plans its first batch.
+  std::string LogAt(absl::Time now) {
+    Coordinator coordinator = Start();
+    testing::internal::CaptureStderr();
+    coordinator.OnInputs({}, now);
+    return testing::internal::GetCapturedStderr();
+  }
+
+  Settings settings_ = DefaultSettings();
+  const Topology topology_ = WithState();
+  const RateController controller_{settings_.batch_interval, 100};
+  proto::LogHead head_ = *Adopt(JobProgress(NewJob("job")), topology_);
+};
+
+TEST_F(RestartTest, FirstRemovesTheFilesOfASnapshotThatFailed) {
+  (*head_.mutable_states())["state"].add_files()->set_name("state-1-1");
+  const std::optional<Command> first = Start().Next(absl::UnixEpoch());
+  const auto* trim = first ? std::get_if<command::TrimState>(&*first) : nullptr;
+  ASSERT_NE(trim, nullptr);
+  EXPECT_TRUE(trim->needed("state-1-1"));
+  EXPECT_FALSE(trim->needed("state-1-2"));
+  EXPECT_TRUE(trim->needed("state-2-1"));
+}
+
+TEST_F(RestartTest, WarnsIfItsClockIsBehindTheBatchClock) {
+  const absl::Time last = absl::FromUnixSeconds(1'000'000);
+  head_.set_clock_ms(absl::ToUnixMillis(last));
+  EXPECT_THAT(LogAt(last - absl::Hours(2)), testing::HasSubstr("clock is 2h behind"));
+  EXPECT_EQ(LogAt(last - absl::Seconds(1)), "");
 }
 
 }  // namespace

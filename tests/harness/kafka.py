@@ -136,10 +136,10 @@ class Kafka:
     def feed_command(self, topic: str, *flags: str) -> list[str]:
         return [str(BIN / "weir-feed"), f"--brokers={self.bootstrap}", f"--topic={topic}", *flags]
 
-    def careful_feed_command(self, topic: str, *flags: str) -> list[str]:
+    def careful_feed_command(self, topic: str, *flags: str, linger_ms: int = 5) -> list[str]:
         """With one request at a time, a broker's fault leaves the feeder in no doubt of a line."""
         config = self.folder / "feed.properties"
-        config.write_text("max.in.flight=1\n")
+        config.write_text(f"max.in.flight=1\nlinger.ms={linger_ms}\n")
         return self.feed_command(topic, *flags, f"--kafka_config={config}")
 
     def committed(self, group: str, topic: str) -> dict[int, int]:

@@ -12,6 +12,7 @@
 
 ABSL_FLAG(std::string, output_topic, "", "Write to this topic.");
 ABSL_FLAG(std::string, output_dir, "", "Write files here.");
+ABSL_FLAG(std::string, extra_dir, "", "Write the same files here, as another output.");
 ABSL_FLAG(std::string, totals_dir, "", "Write files of counts here, after a shuffle.");
 ABSL_FLAG(std::string, postgres, "", "The server for --table.");
 ABSL_FLAG(std::string, table, "", "Write to this table.");
@@ -81,6 +82,9 @@ void WriteOrigins(const weir::Stream<weir::Record>& records, const std::function
   }
   if (const std::string folder = absl::GetFlag(FLAGS_output_dir); !folder.empty()) {
     origins.Write("files", weir::TextSink({.directory = folder, .roll_age = absl::Seconds(2)}));
+  }
+  if (const std::string folder = absl::GetFlag(FLAGS_extra_dir); !folder.empty()) {
+    origins.Write("extra", weir::TextSink({.directory = folder}));
   }
   if (const std::string table = absl::GetFlag(FLAGS_table); !table.empty()) {
     origins.Write("table", weir::PostgresSink({.connection = absl::GetFlag(FLAGS_postgres),

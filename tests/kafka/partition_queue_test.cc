@@ -129,5 +129,30 @@ TEST(PartitionQueue, GivesUpRatherThanReuseASequenceNumberThatIsInDoubt) {
   EXPECT_GT(given_up, 0);
 }
 
+TEST(PartitionQueue, BlamesNoRecordForATimestampFromTheClock) {
+  BufferPool pool(1 << 20);
+  QueueContext context{.options = {}, .pool = pool, .min_clock_ms = 5000, .max_clock_ms = 5001};
+  std::vector<int64_t> refused;
+  context.on_refused = [&refused](int64_t number, std::string_view, std::string_view) {
+    refused.push_back(number);
+    return absl::OkStatus();
+  };
+  PartitionQueue queue(context);
+  for (int64_t number = 0; const int64_t time : {5000, 9000, 5001})
+    queue.Add({.value = "x", .timestamp_ms = time}, number++);
+  queue.Seal();
+  const auto refuse = [&queue](std::initializer_list<int32_t> indexes) {
+    WriteResult refusal{error::kInvalidTimestamp};
+    for (const int32_t index : indexes) refusal.refused[index] = "it is out of range";
+    queue.Send({1, 0}, false);
+    return queue.OnAnswer(refusal, "t");
+  };
+  EXPECT_THAT(refuse({0, 1, 2}), IsOk());
+  const absl::Status status = refuse({0, 1});
+  EXPECT_TRUE(absl::IsUnavailable(status));
+  EXPECT_THAT(status, FailsSaying("this machine's clock"));
+  EXPECT_THAT(refused, testing::ElementsAre(1));
+}
+
 }  // namespace
 }  // namespace weir::kafka

@@ -36,8 +36,17 @@ struct Disk {
     synced_files = files;
   }
 
+  // What `cp` makes of it.
+  Disk Copy() const {
+    Disk copy;
+    for (const auto& [name, file] : files)
+      copy.files[name] = std::make_shared<File>(File{file->bytes, file->bytes.size()});
+    return copy;
+  }
+
   std::map<std::string, std::shared_ptr<File>> files;
   std::map<std::string, std::shared_ptr<File>> synced_files;
+  bool full = false;  // A write that needs more room then gets halfway, and fails.
 };
 
 // One process's view of a Disk. `before` runs ahead of each operation, and can fail it.
@@ -112,12 +121,15 @@ class ModelFolder final : public Folder {
 
     absl::Status Append(std::string_view bytes) override {
       WEIR_RETURN_IF_ERROR(owner_.before_());
-      file_->bytes.append(bytes);
-      return absl::OkStatus();
+      const bool full = owner_.disk_.full;
+      file_->bytes.append(bytes.substr(0, bytes.size() / (full ? 2 : 1)));
+      return full ? absl::ResourceExhaustedError("the disk is full") : absl::OkStatus();
     }
 
     absl::Status Overwrite(std::string_view bytes) override {
       WEIR_RETURN_IF_ERROR(owner_.before_());
+      if (file_->bytes.size() < bytes.size() && owner_.disk_.full)
+        return absl::ResourceExhaustedError("the disk is full");
       file_->bytes.replace(0, bytes.size(), bytes);
       ++file_->overwrites;
       return absl::OkStatus();

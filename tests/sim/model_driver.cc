@@ -17,9 +17,18 @@ using driver::ExecutorId;
 
 constexpr absl::Duration kLease = absl::Seconds(1);
 
-CheckpointStorage OpenStorage(World& world, const std::function<absl::Status()>& before) {
-  return {OpenPlace(world, world.log, before), OpenPlace(world, world.blocks, before),
-          OpenPlace(world, world.state, before),
+// From a millisecond to over two hours, either way.
+absl::Duration DrawClockError(World& world) {
+  if (!world.Fault(4)) return absl::ZeroDuration();
+  const int64_t size = int64_t{1} << world.Below(24);
+  return absl::Milliseconds(world.Below(2) == 0 ? size : -size);
+}
+
+CheckpointStorage OpenStorage(World& world, CheckpointCopy* copy,
+                              const std::function<absl::Status()>& before) {
+  return {OpenPlace(world, copy != nullptr ? copy->log : world.log, before),
+          OpenPlace(world, world.blocks, before),
+          OpenPlace(world, copy != nullptr ? copy->state : world.state, before),
           world.in_bucket ? OpenPlace(world, world.log_parts, before) : nullptr};
 }
 
@@ -32,12 +41,14 @@ proto::LogHead FreshJob(const World& world) {
 }  // namespace
 
 ModelDriver::ModelDriver(World& world, Checks& checks, Settings settings,
-                         std::function<void()> replace)
+                         std::function<void()> replace, CheckpointCopy* copy)
     : world_(world),
       checks_(checks),
       settings_(std::move(settings)),
       replace_(std::move(replace)),
-      storage_(OpenStorage(world, [this] { return BeforeDisk(); })),
+      copy_(copy),
+      clock_error_(DrawClockError(world)),
+      storage_(OpenStorage(world, copy, [this] { return BeforeDisk(); })),
       log_(driver::LogStore::In(storage_)),
       standby_(*log_, FreshJob(world_), kLease),
       controller_(settings_.batch_interval, settings_.first_batch_records) {}
@@ -64,7 +75,7 @@ absl::Status ModelDriver::BeforeDisk() {
 
 bool ModelDriver::TryToTakeOver() {
   is_trying_ = true;
-  const bool leads = Lead(standby_.TryToTakeOver(world_.now));
+  const bool leads = Lead(standby_.TryToTakeOver(Now()));
   is_trying_ = false;
   return leads;
 }
@@ -93,7 +104,9 @@ absl::Status ModelDriver::Resume() {
   Topology same = *world_.topology;
   WEIR_ASSIGN_OR_RETURN(const driver::JobProgress start,
                         driver::Resume(*checkpoint_, /*lanes_given=*/false, same));
-  checks_.OnResumed(start.committed_batch());
+  if (copy_ == nullptr) checks_.OnResumed(start.committed_batch());
+  if (start.clock_ms() > absl::ToUnixMillis(Now() + absl::Minutes(1)))
+    ++world_.seen["a driver's clock far behind the batch clock"];
   if (start.unfinished() != nullptr) ++world_.seen["a batch replayed"];
   if (!start.received().empty()) {
     ++world_.seen["blocks reported to one driver and allocated by the next"];
@@ -127,12 +140,13 @@ void ModelDriver::Join(ModelExecutor::Peers& executors) {
   ready.add_aliases(std::to_string(world_.Below(3)));
   Session& session = sessions_[id];
   const auto report = [this, &session, id](const proto::ToDriver& message) {
-    if (!session.open) return;
+    if (!session.open || session.up_is_cut) return;
     session.up.Send(world_,
                     [this, id, message] { Deliver({ExecutorEvent::Kind::kMessage, id, message}); });
   };
   auto& executor = executors[ready.address()];
-  executor = std::make_unique<ModelExecutor>(world_, executors, report);
+  executor = std::make_unique<ModelExecutor>(world_, executors, report,
+                                             copy_ != nullptr ? copy_->state : world_.state);
   session.executor = executor.get();
   Deliver({ExecutorEvent::Kind::kJoined, id, hello});
 }
@@ -168,7 +182,7 @@ void ModelDriver::Step() {
   if (!busy.ok() || loop_->exited()) return End(busy.status());
   // A command takes time, so that events can come between any two.
   if (*busy) return Wake(absl::Microseconds(world_.Below(4) == 0 ? world_.Below(5000) : 0));
-  const absl::Time wake = loop_->wake_time();
+  const absl::Time wake = loop_->wake_time() - clock_error_;
   if (wake == absl::InfiniteFuture() || std::exchange(alarm_, wake) == wake) return;
   Require(wake > world_.now, "the driver does not spin");
   world_.At(wake, [this] { Wake(); });
@@ -183,11 +197,16 @@ void ModelDriver::End(const absl::Status& why) {
   if (dead()) return;
   const std::string text = ToText(why);
   const auto says = [&text](const char* words) { return text.find(words) != std::string::npos; };
+  if (copy_ != nullptr && says("the checkpoint is older than the output")) {
+    ++world_.seen["a copy of the job stopped"];
+    return Kill();
+  }
   const bool replaced = says("another driver") || Replaced();
   const bool expected = why.ok() || replaced || says("disk is full") ||
                         says("executors were lost") || says("block log is full") ||
                         says("bucket is away");
   if (!expected) throw std::logic_error("a driver failed: " + text);
+  if (world_.log.full && says("disk is full")) ++world_.seen["a job stopped by a full disk"];
   if (replaced) ++world_.seen["a driver fenced"];
   stopped_ = why.ok();
   drained_ = why.ok() && !told_to_stop_ && settings_.close_windows;
@@ -206,7 +225,7 @@ absl::StatusOr<std::optional<ExecutorEvent>> ModelDriver::Await(absl::Time /*dea
 }
 
 absl::StatusOr<driver::LoopHost::InputSample> ModelDriver::QueryInputs() {
-  InputSample sample{.time = world_.now};
+  InputSample sample{.time = Now()};
   for (size_t number = 0; number < world_.partitions.size(); ++number) {
     const SourceId id{"kafka", {"t", PartitionId(static_cast<int32_t>(number))}};
     driver::PartitionView& partition = sample.view[id];
@@ -216,27 +235,36 @@ absl::StatusOr<driver::LoopHost::InputSample> ModelDriver::QueryInputs() {
     partition.split_records = world_.splits ? 1 + world_.Below(10) : 0;
     // A stale end would make a partition look idle, and its rows would rightly be late.
     const bool stale = world_.state_kind != StateKind::kEventTimeWindow && world_.Fault(20);
-    if (!world_.Fault(20)) partition.end = Offset(world_.EndOf(number) - (stale ? 9 : 0));
+    if (world_.now >= world_.kafka_away_until && !world_.Fault(20))
+      partition.end = Offset(world_.EndOf(number) - (stale ? 9 : 0));
   }
   return sample;
 }
 
 void ModelDriver::Send(ExecutorId executor, proto::ToExecutor message) {
   const proto::Launch& launch = message.launch();
-  if (launch.has_plan() && launch.tasks(0).chore() == proto::Task::NONE) {
+  const bool starts_batch = launch.has_plan() && launch.tasks(0).chore() == proto::Task::NONE;
+  if (starts_batch) {
     // Tasks read the slices that they come with. The checks need all of the batch's.
     const int64_t replay = launch.plan().batch() - progress().snapshot_batch().value() - 1;
     *message.mutable_launch()->mutable_plan()->mutable_slices() =
         BatchId(launch.plan().batch()) > progress().committed_batch()
             ? progress().unfinished()->slices()
             : progress().replays().at(static_cast<int>(replay)).plan().slices();
+  }
+  if (copy_ != nullptr) {
+    for (const proto::Task& task : launch.tasks()) {
+      Require(task.outputs_off() || task.chore() == proto::Task::CHECK_LANES,
+              "a stale copy of the job neither signs nor writes");
+    }
+  } else if (starts_batch) {
     checks_.OnLaunched(launch.plan(), !Replaced());
     closed_windows_ = launch.plan().close_windows();
   } else if (launch.has_plan()) {
     checks_.OnChore(launch.plan());
   }
   Session& session = sessions_.at(executor);
-  if (!session.open) return;
+  if (!session.open || session.down_is_cut) return;
   session.down.Send(
       world_, [&session, message = std::move(message)] { session.executor->Receive(message); });
 }

@@ -37,10 +37,15 @@ class ModelDriver final : driver::LoopHost {
     Wire up;
     Wire down;
     bool open = true;
+    // While it is open, a one-way link may stop either wire.
+    bool up_is_cut = false;
+    bool down_is_cut = false;
   };
 
   // `replace` has another driver take over at once, as if this one had frozen where it is.
-  ModelDriver(World& world, Checks& checks, Settings settings, std::function<void()> replace);
+  // One that runs on a `copy` must find that the outputs are ahead of it, and stop.
+  ModelDriver(World& world, Checks& checks, Settings settings, std::function<void()> replace,
+              CheckpointCopy* copy = nullptr);
 
   // Both return whether it now leads, and are for a fiber. The first does what a standby does, and
   // the second does not wait for the last driver to go.
@@ -75,7 +80,7 @@ class ModelDriver final : driver::LoopHost {
   bool Replaced() const;
   void End(const absl::Status& why);
 
-  absl::Time Now() override { return world_.now; }
+  absl::Time Now() override { return world_.now + clock_error_; }
   absl::StatusOr<std::optional<driver::ExecutorEvent>> Await(absl::Time deadline) override;
   absl::StatusOr<InputSample> QueryInputs() override;
   void Send(driver::ExecutorId executor, proto::ToExecutor message) override;
@@ -91,6 +96,9 @@ class ModelDriver final : driver::LoopHost {
   Checks& checks_;
   const Settings settings_;
   const std::function<void()> replace_;
+  CheckpointCopy* const copy_;
+  // A real driver reads the time of day only as it starts, so that is when a jump reaches it.
+  const absl::Duration clock_error_;
   const int64_t power_cuts_ = world_.power_cuts;  // Before it started.
   const CheckpointStorage storage_;
   const std::unique_ptr<driver::LogStore> log_;

@@ -31,6 +31,14 @@ absl::Status ModelExecutor::BeforeDisk() {
   return absl::ResourceExhaustedError("the disk is full");
 }
 
+absl::Status ModelExecutor::ReachKafka() {
+  if (world_.now >= std::max(world_.kafka_away_until, without_kafka_until_))
+    return absl::OkStatus();
+  ++world_.seen[world_.now < without_kafka_until_ ? "a task cut off from Kafka"
+                                                  : "a task with all brokers down"];
+  return absl::UnavailableError("Kafka is away");
+}
+
 void ModelExecutor::Later(std::function<void()> step) {
   world_.At(std::max(world_.now, frozen_until_) + world_.Delay(), [this, step = std::move(step)] {
     if (dead_) return;
@@ -153,8 +161,13 @@ void ModelExecutor::CutBlock(const proto::ReceiverOrders::Run& order, Run& run) 
 void ModelExecutor::Open(const std::shared_ptr<Attempt>& attempt) {
   for (const auto& [sink, writer] : attempt->writers) {
     if (writer->opening != 0) continue;
+    if (const absl::Status status = ReachKafka(); !status.ok()) return Finish(*attempt, status);
     ModelLane& lane = world_.lanes[{sink, attempt->spec.index()}];
     writer->opening = ++lane.opening;
+    if (world_.Fault(100)) {
+      ++world_.seen["a request to open a lane repeated"];
+      world_.At(world_.now + absl::Milliseconds(world_.Below(3000)), [&lane] { ++lane.opening; });
+    }
     writer->stored = lane.batch;
     OutputInfo output;
     output.resumable = true;
@@ -195,6 +208,7 @@ void ModelExecutor::Mark(Attempt& attempt, NodeId sink, BatchId batch) const {
 
 absl::Status ModelExecutor::Read(Attempt& attempt) {
   if (world_.Fault(200)) return absl::UnavailableError("Kafka is away");
+  if (!attempt.spec.slices().empty()) WEIR_RETURN_IF_ERROR(ReachKafka());
   for (const proto::Slice& slice : attempt.spec.slices()) {
     proto::SliceResult& result = *attempt.result.add_slices();
     result.set_records(slice.until() - slice.from());
@@ -212,7 +226,9 @@ absl::Status ModelExecutor::Read(Attempt& attempt) {
     const ModelExecutor& peer = *peers_.at(std::string(bucket.address));
     const auto found =
         peer.buckets_.find({bucket.id.attempt(), bucket.id.shuffle(), bucket.id.partition()});
-    if (peer.dead_ || world_.now < peer.frozen_until_ || found == peer.buckets_.end()) {
+    const bool is_cut = cut_until_.contains(&peer) && world_.now < cut_until_[&peer];
+    if (is_cut) ++world_.seen["a fetch over a link that is cut"];
+    if (is_cut || peer.dead_ || world_.now < peer.frozen_until_ || found == peer.buckets_.end()) {
       attempt.result.set_unreachable(std::string(bucket.address));
       return absl::UnavailableError("a peer is away");
     }
@@ -225,7 +241,7 @@ absl::Status ModelExecutor::Accumulate(Attempt& attempt) {
   if (attempt.table_lane != nullptr) return AddToTable(attempt);
   if (attempt.state == nullptr) return absl::OkStatus();
   for (const proto::StateFile& file : attempt.spec.load().files()) {
-    const auto bytes = ModelFolder(world_.state).Get(file.name(), 0, file.size());
+    const auto bytes = ModelFolder(state_disk_).Get(file.name(), 0, file.size());
     if (!bytes.ok()) return absl::DataLossError("a state file is missing");
     Require(bytes->size() == file.size(), "a state file that was logged is whole");
     attempt.state->Load(*bytes);
@@ -331,9 +347,21 @@ absl::Status ModelExecutor::Commit(Attempt& attempt, NodeId sink, Writer& writer
     ++world_.seen["a writer fenced"];
     return absl::UnavailableError("fenced");
   }
-  Require(lane.batch.id < batch.id, "a lane takes each batch once, in order");
-  lane.batch = {batch.id, batch.time};
-  std::ranges::copy(RowsFor(attempt, sink), std::back_inserter(lane.rows));
+  auto commit = [&lane, stored = StoredBatch{batch.id, batch.time}, rows = RowsFor(attempt, sink)] {
+    Require(lane.batch.id < stored.id, "a lane takes each batch once, in order");
+    lane.batch = stored;
+    lane.rows.insert(lane.rows.end(), rows.begin(), rows.end());
+  };
+  if (!ReachKafka().ok() || world_.Fault(100)) {
+    world_.At(world_.now + absl::Milliseconds(world_.Below(int64_t{1} << world_.Below(12))),
+              [&world = world_, &lane, opening = writer.opening, commit = std::move(commit)] {
+                if (lane.opening != opening) return;
+                ++world.seen["a commit that arrived after its task had failed"];
+                commit();
+              });
+    return absl::UnavailableError("no answer in time");
+  }
+  commit();
   return world_.Fault(100) ? absl::UnavailableError("the outcome is unknown") : absl::OkStatus();
 }
 

@@ -21,12 +21,15 @@ class ModelExecutor {
   using Peers = std::map<std::string, std::unique_ptr<ModelExecutor>>;
 
   ModelExecutor(World& world, const Peers& peers,
-                std::function<void(const proto::ToDriver&)> report)
-      : world_(world), peers_(peers), report_(std::move(report)) {}
+                std::function<void(const proto::ToDriver&)> report, Disk& state_disk)
+      : world_(world), peers_(peers), report_(std::move(report)), state_disk_(state_disk) {}
 
   void Receive(const proto::ToExecutor& message);
   void Kill() { dead_ = true; }
   void FreezeUntil(absl::Time time) { frozen_until_ = time; }
+  // The peer can still fetch from this one.
+  void CutLinkUntil(const ModelExecutor& peer, absl::Time time) { cut_until_[&peer] = time; }
+  void CutOffFromKafkaUntil(absl::Time time) { without_kafka_until_ = time; }
 
  private:
   struct Writer {
@@ -48,6 +51,7 @@ class ModelExecutor {
   };
 
   absl::Status BeforeDisk();
+  absl::Status ReachKafka();
   void Later(std::function<void()> step);
   void Obey(const proto::ToExecutor& message);
   void CutBlock(const proto::ReceiverOrders::Run& order, Run& run);
@@ -68,12 +72,15 @@ class ModelExecutor {
   World& world_;
   const Peers& peers_;
   const std::function<void(const proto::ToDriver&)> report_;
+  Disk& state_disk_;
   const std::unique_ptr<Storage> block_log_ =
       OpenPlace(world_, world_.blocks, [this] { return BeforeDisk(); });
   const std::unique_ptr<Storage> state_files_ =
-      OpenPlace(world_, world_.state, [this] { return BeforeDisk(); });
+      OpenPlace(world_, state_disk_, [this] { return BeforeDisk(); });
   bool dead_ = false;
   absl::Time frozen_until_;
+  absl::Time without_kafka_until_;
+  std::map<const ModelExecutor*, absl::Time> cut_until_;
   proto::ToExecutor orders_;
   std::map<int64_t, Run> runs_;
   std::map<uint32_t, std::shared_ptr<ModelState>> states_;

@@ -79,11 +79,13 @@ class Simulation {
     for (int step = 0; step < 300; ++step) {
       if (step < 250) Produce();
       if (world_.Fault(6)) Strike();
+      if (world_.Fault(25)) StrikeLinkOrDisk();
+      if (world_.Fault(20)) RunCopy();
       Step();
     }
     world_.stormy = false;
     calm_from_ = world_.now + absl::Seconds(4);  // When every freeze and outage has ended.
-    StepUntil([this] { return CaughtUp(); });
+    StepUntil([this] { return CaughtUp() && (!rival_ || rival_->dead()); });
     if (world_.in_bucket && world_.topology->CanRest()) Idle();
     Drain();
     world_.RunUntil(world_.now + absl::Seconds(10));  // Lets the zombies have their turn.
@@ -103,6 +105,7 @@ class Simulation {
     if (HasLeader() && std::ranges::count_if(leader_->sessions(), open) < 1 + world_.Below(3)) {
       leader_->Join(executors_);
     }
+    if (rival_ && !rival_->dead() && rival_->sessions().empty()) rival_->Join(executors_);
     world_.RunUntil(world_.now + absl::Milliseconds(50));
   }
 
@@ -183,9 +186,57 @@ class Simulation {
     if (kind >= 9) session.executor->Kill();
     if (kind >= 5 && kind <= 7) session.executor->FreezeUntil(thaw);
     if (kind == 5) return;  // It is only slow. With 8, it is cut off and runs on.
+    EndSession(leader, id);
+  }
+
+  void EndSession(ModelDriver& leader, driver::ExecutorId id) {
+    ModelDriver::Session& session = leader.sessions().at(id);
     session.open = false;
-    session.up.Send(world_,
-                    [&leader, who = id] { leader.Deliver({ExecutorEvent::Kind::kLost, who}); });
+    session.up.Send(world_, [&leader, id] { leader.Deliver({ExecutorEvent::Kind::kLost, id}); });
+  }
+
+  void StrikeLinkOrDisk() {
+    const absl::Time end = world_.now + absl::Milliseconds(world_.Below(1500));
+    const int64_t kind = world_.Below(8);
+    if (kind == 0) world_.kafka_away_until = std::max(world_.kafka_away_until, end);
+    if (kind == 1 && !world_.in_bucket) {
+      for (Disk* disk : {&world_.log, &world_.blocks, &world_.state}) {
+        disk->full = world_.Below(3) > 0;
+        world_.At(end, [disk] { disk->full = false; });
+      }
+    }
+    if (kind < 2 || !HasLeader() || leader_->sessions().empty()) return;
+    auto& sessions = leader_->sessions();
+    const auto draw = [&] {
+      return std::prev(sessions.end(),
+                       1 + world_.Below(std::min<int64_t>(3, std::ssize(sessions))));
+    };
+    auto& [id, session] = *draw();
+    if (kind == 2) return session.executor->CutOffFromKafkaUntil(end);
+    if (kind >= 5) {
+      const ModelExecutor& peer = *draw()->second.executor;
+      if (&peer != session.executor) session.executor->CutLinkUntil(peer, end);
+      return;
+    }
+    // The stream has lost messages, so it cannot go on. The keepalive ends it.
+    (kind == 3 ? session.up_is_cut : session.down_is_cut) = true;
+    if (session.open) ++world_.seen["a one-way link to the driver"];
+    world_.At(end, [this, &leader = *leader_, who = id] { EndSession(leader, who); });
+  }
+
+  // Copies the checkpoint, or else starts a job on the copy if the outputs have left that behind.
+  void RunCopy() {
+    if (world_.in_bucket || world_.receivers > 0 || world_.table_kind != TableKind::kNone) return;
+    if (!copy_ && HasLeader()) {
+      copy_ = {world_.log.Copy(), world_.state.Copy(), leader_->progress().committed_batch() + 2};
+    }
+    const auto is_ahead = [this](const auto& it) {
+      return it.second.batch.id > copy_->last_planned;
+    };
+    if (!copy_ || rival_ || std::ranges::none_of(world_.lanes, is_ahead)) return;
+    Settings settings = DefaultSettings();
+    settings.checkpoint = "copy";
+    rival_.emplace(world_, checks_, settings, [] {}, &*copy_).TakeOver();
   }
 
   // Each has other limits, so a plan that was lost would not come out the same again.
@@ -227,6 +278,8 @@ class Simulation {
   std::list<ModelDriver> drivers_;
   ModelDriver* leader_ = nullptr;
   ModelDriver* standby_ = nullptr;
+  std::optional<CheckpointCopy> copy_;
+  std::optional<ModelDriver> rival_;  // It runs on that.
   ModelExecutor::Peers executors_;
   std::map<size_t, absl::Time> silent_until_;
   absl::Time calm_from_ = absl::InfiniteFuture();
@@ -246,7 +299,7 @@ int RunSeeds(uint64_t first, uint64_t count) {
   }
   fmt::print("Seeds {} to {} pass.\n", first, first + count - 1);
   for (const auto& [what, times] : seen) fmt::print("{:9} times {}\n", times, what);
-  constexpr size_t kRarePaths = 23;
+  constexpr size_t kRarePaths = 32;
   return count < 100 || seen.size() == kRarePaths ? 0 : 1;
 }
 

@@ -66,6 +66,13 @@ struct Table {
   std::vector<Row> rows;
 };
 
+// A checkpoint folder, as it was at some moment.
+struct CheckpointCopy {
+  Disk log;
+  Disk state;
+  BatchId last_planned;
+};
+
 inline void Require(bool holds, const char* invariant) {
   if (!holds) throw std::logic_error(invariant);
 }
@@ -141,6 +148,7 @@ struct World {
   Disk log_parts;
   absl::Time last_log_part;  // When it was put.
   absl::Time bucket_away_until;
+  absl::Time kafka_away_until;
   int64_t power_cuts = 0;
   std::map<std::pair<NodeId, uint32_t>, ModelLane> lanes;
   Table table;
