@@ -85,7 +85,6 @@ class Loop {
 
   // When Step() may have more to do, even if no event comes and no errand ends.
   absl::Time wake_time() const;
-  bool has_errands() const { return !errands_.empty(); }
 
  private:
   // One of each runs at a time.

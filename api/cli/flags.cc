@@ -279,7 +279,7 @@ std::vector<Flag> MakeFlags() {
        "How long a silent executor or driver counts as alive.",
        Into(&S::executor_timeout, Duration(500 * ms, absl::Hours(1)))},
       {"outage_limit", "DURATION", "10m",
-       "How long to wait for Kafka, a sink or an offset store before the job fails.",
+       "How long to wait for Kafka, S3, a sink or an offset store before the job fails.",
        Into(&S::outage_limit, Duration(0 * ms, absl::Hours(24 * 7)))},
       {"stop_timeout", "DURATION", "30s",
        "How long a clean stop may take before the process exits with status 1.",

@@ -168,9 +168,10 @@ void BindGraph(nb::module_& module) {
       .def_prop_ro("schema", [](const RowStream& stream) { return TypeToPython(stream.type); })
       .def("call", Call)
       .def("union", Unite)
-      .def("for_each_batch", [](const RowStream& stream, nb::object function) {
-        stream.Add<EffectCaller, void>({.kind = internal::EffectNode(), .verb = "for_each_batch"},
-                                       Keep(std::move(function)), stream.type);
+      .def("for_each_partition", [](const RowStream& stream, nb::object function) {
+        stream.Add<EffectCaller, void>(
+            {.kind = internal::EffectNode(), .verb = "for_each_partition"},
+            Keep(std::move(function)), stream.type);
       });
 
   nb::class_<Counter>(module, "Counter").def("add", &Counter::Add);

@@ -6,7 +6,7 @@ from weir.formats import Avro, Bytes, Debezium, Format, Json, Protobuf, SchemaRe
 from weir.job import Counter, Job, Resource
 from weir.program import main
 from weir.sinks import ConsoleSink, FileSink, KafkaSink, PostgresSink, Sink
-from weir.state import KeyContext, Timer
+from weir.state import KeyContext, ListState, MapState, Timer
 from weir.stream import Partition, Stream, TimedStream
 from weir.tables import DeltaSink, IcebergSink, ParquetSink
 
@@ -25,6 +25,8 @@ __all__ = [
     "Json",
     "KafkaSink",
     "KeyContext",
+    "ListState",
+    "MapState",
     "OutageError",
     "ParquetSink",
     "Partition",

@@ -21,7 +21,7 @@ Attach = Callable[[_native.Stream, str], None]
 
 
 class Sink(ABC):
-    """What Stream.write takes. For an output of your own, use Stream.for_each_batch."""
+    """What Stream.write takes. For an output of your own, use Stream.for_each_partition."""
 
     @abstractmethod
     def _plan(self, schema: pa.Schema) -> Attach:

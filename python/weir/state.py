@@ -36,16 +36,18 @@ def _to_json(value: object) -> str:
 class Timer:
     """A key has each timer once, however often it is set. Its time is to the millisecond.
 
-    It fires in the first batch whose watermark has reached `time`, or with the clock "batch_time",
+    It fires in the first batch whose watermark has reached `time`, or with the domain "batch_time",
     whose own time has.
     """
 
     time: datetime
-    clock: Literal["event_time", "batch_time"] = "event_time"
+    domain: Literal["event_time", "batch_time"] = "event_time"
 
     def __post_init__(self) -> None:
-        if self.clock not in ("event_time", "batch_time"):
-            raise _native.TaskError(f"a clock is 'event_time' or 'batch_time', not '{self.clock}'")
+        if self.domain not in ("event_time", "batch_time"):
+            raise _native.TaskError(
+                f"a domain is 'event_time' or 'batch_time', not '{self.domain}'"
+            )
 
 
 class ListState:
@@ -154,10 +156,10 @@ class KeyContext:
         return to_datetime(self._cells.batch_time())
 
     def set_timer(self, timer: Timer) -> None:
-        self._cells.set_timer(from_datetime(timer.time), timer.clock == "event_time")
+        self._cells.set_timer(from_datetime(timer.time), timer.domain == "event_time")
 
     def delete_timer(self, timer: Timer) -> None:
-        self._cells.delete_timer(from_datetime(timer.time), timer.clock == "event_time")
+        self._cells.delete_timer(from_datetime(timer.time), timer.domain == "event_time")
 
     def _store(self) -> None:
         if self._state:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Partition:
-    """The part of a batch that one call of for_each_batch covers. It is the same in a replay."""
+    """The part of a batch that one call of for_each_partition covers. It is the same in a replay."""
 
     batch_id: int
     batch_time: datetime
@@ -154,7 +154,7 @@ class Stream(_Keyable):
         )
         return TimedStream(self._job, native, self._schema, index)
 
-    def for_each_batch(self, function: Callable[[pa.RecordBatch, Partition], object]) -> None:
+    def for_each_partition(self, function: Callable[[pa.RecordBatch, Partition], object]) -> None:
         """Calls `function` with each partition's rows of each batch, at least once.
 
         An exception fails the task. Raise weir.OutageError for a server that is away.
@@ -166,7 +166,7 @@ class Stream(_Keyable):
             rows = batches[0] if len(batches) == 1 else pa.concat_batches(batches)
             function(rows, Partition(batch, to_datetime(ms), index, topic, range(*span)))
 
-        self._native.for_each_batch(self._job._for_tasks("for_each_batch", call))
+        self._native.for_each_partition(self._job._for_tasks("for_each_partition", call))
 
     def write(self, name: str, sink: Sink) -> None:
         """Sends the rows to an output, which the checkpoint and the sink know by `name`."""

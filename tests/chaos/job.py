@@ -58,7 +58,7 @@ def on_row(row: Row, context: weir.KeyContext) -> Iterator[Row]:
 
 
 def on_timer(timer: weir.Timer, context: weir.KeyContext) -> Iterator[Row]:
-    if timer.clock == "event_time" and timer != AT_THE_END:
+    if timer.domain == "event_time" and timer != AT_THE_END:
         start = (timer.time - EPOCH) // MS - 1000
         yield result("event", context.key, start, start + 1000, context.state.pop(str(start)))
     elif "recent" in context.state:

@@ -323,12 +323,12 @@ def test_set_up_runs_once_before_any_function_and_again_if_it_failed():
     assert len(threads) == 2 and threading.main_thread() not in threads
 
 
-def test_for_each_batch_is_told_the_same_place_in_a_replay():
+def test_for_each_partition_is_told_the_same_place_in_a_replay():
     calls = []
 
     def build(job):
         sales = job.kafka(format=weir.Json(SALE))
-        sales.for_each_batch(lambda rows, place: calls.append((rows.to_pylist(), place)))
+        sales.for_each_partition(lambda rows, place: calls.append((rows.to_pylist(), place)))
 
     with TestJob(build) as job:
         for sale in SALES:

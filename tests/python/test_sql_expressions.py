@@ -231,7 +231,7 @@ def test_sql_and_python_take_turns():
         )
         doubled = totals.map(lambda row: row | {"cents": 2 * row["cents"]})
         job.sql("SELECT * FROM t WHERE cents > 100", t=doubled).write("result", weir.ConsoleSink())
-        job.sql("SELECT cents + 1 AS more FROM t", t=sales).for_each_batch(
+        job.sql("SELECT cents + 1 AS more FROM t", t=sales).for_each_partition(
             lambda rows, part: seen.append((part.index, rows["more"].to_pylist()))
         )
 

@@ -56,9 +56,7 @@ class Settings:
     @cached_property
     def connector(self) -> str:
         """Also checks that it has each of the settings."""
-        connector = self.choice("connector", {*_KNOWN, "postgresql"}).replace(
-            "postgresql", "postgres"
-        )
+        connector = self.choice("connector", _KNOWN)
         for name, (token, _) in self._given.items():
             if re.sub(r"\..+", ".*", name) not in ("connector", *_KNOWN[connector]):
                 raise SqlError(
