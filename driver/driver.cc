@@ -245,7 +245,8 @@ class Driver final : LoopHost {
 
   void LookForObserver() {
     // An error that lasts will come again before the next batch, and --http must end no job.
-    absl::StatusOr<InputView> view = inputs_.Poll(coordinator_.progress(), census_);
+    absl::StatusOr<InputView> view =
+        inputs_.Poll(PollFor::kDisplay, coordinator_.progress(), census_);
     observer_->OnLooked(view.ok() ? std::optional(*std::move(view)) : std::nullopt, Now());
   }
 
@@ -274,7 +275,8 @@ class Driver final : LoopHost {
 
   absl::StatusOr<InputSample> QueryInputs() override {
     InputSample sample;
-    WEIR_ASSIGN_OR_RETURN(sample.view, inputs_.Poll(coordinator_.progress(), census_));
+    WEIR_ASSIGN_OR_RETURN(sample.view,
+                          inputs_.Poll(PollFor::kBatch, coordinator_.progress(), census_));
     sample.census = std::exchange(census_, {});
     sample.time = Now();
     if (observer_) observer_->OnCoordinatorLooked(sample.time);
@@ -303,6 +305,7 @@ class Driver final : LoopHost {
   }
 
   absl::Status CommitStaged(const StagedRows& rows) override {
+    if (monitor_ != nullptr) monitor_->OnStagedCommitBegins(Now());
     absl::Status status = driver::CommitStaged(job_, job_id_, rows);
     if (monitor_ != nullptr) monitor_->OnStagedCommit(status);
     return status;

@@ -32,6 +32,7 @@ std::optional<SessionEvent> Sessions::Await(absl::Time deadline) {
   std::optional<Queued> next = events_.Pop(deadline);
   if (!next) return std::nullopt;
   --queued_;
+  if (!next->line.empty()) LogLine(next->severity, next->line);
   if (next->held != nullptr) ReadFrom(next->held);
   return std::move(next->event);
 }
@@ -67,14 +68,17 @@ void Sessions::OnReady(const Link& link, Message message) {
         "it built another graph than the driver; the graph must depend on nothing but the "
         "flags, and for SQL each process needs the same variables and fixed files");
   }
-  LogInfo("executor {} has joined, with {} slots", ready.address(), ready.slots());
+  std::string line =
+      fmt::format("executor {} has joined, with {} slots", ready.address(), ready.slots());
   const auto member =
       std::make_shared<Member>(Member{link, ExecutorId(++last_id_), ready.address()});
-  Forward(member, {ExecutorEvent{Kind::kJoined, member->id, *std::move(message)}, link});
+  Forward(member, {ExecutorEvent{Kind::kJoined, member->id, *std::move(message)}, link},
+          std::move(line));
 }
 
-void Sessions::Refuse(rpc::ExecutorLink& link, const char* reason) const {
-  LogWarning("refused an executor: {}", reason);
+void Sessions::Refuse(rpc::ExecutorLink& link, const char* reason) {
+  if (queued_ < kLongQueue)
+    Enqueue({{}, nullptr, fmt::format("refused an executor: {}", reason), Severity::kWarning});
   proto::ToExecutor refusal;
   refusal.set_epoch(terms_.welcome.epoch());
   refusal.mutable_refusal()->set_reason(reason);
@@ -95,12 +99,11 @@ void Sessions::OnMessage(const std::shared_ptr<Member>& member, Message message)
     }
     return;
   }
-  if (!Enqueue({{ExecutorEvent{Kind::kLost, member->id}}})) return;
-  if (member->leaving) {
-    LogInfo("executor {} has left", member->address);
-  } else {
-    LogWarning("executor {} was lost", member->address);
-  }
+  Enqueue(
+      {{ExecutorEvent{Kind::kLost, member->id}},
+       nullptr,
+       fmt::format("executor {} {}", member->address, member->leaving ? "has left" : "was lost"),
+       member->leaving ? Severity::kInfo : Severity::kWarning});
 }
 
 void Sessions::PrintLines() {
@@ -121,9 +124,11 @@ void Sessions::PrintLines() {
 }
 
 // Passes an executor's event on, and sees that its next message is read.
-void Sessions::Forward(const std::shared_ptr<Member>& member, SessionEvent event) {
+void Sessions::Forward(const std::shared_ptr<Member>& member, SessionEvent event,
+                       std::string line) {
   const bool held = queued_ >= kLongQueue;
-  if (Enqueue({std::move(event), held ? member : nullptr}) && !held) ReadFrom(member);
+  if (Enqueue({std::move(event), held ? member : nullptr, std::move(line)}) && !held)
+    ReadFrom(member);
 }
 
 bool Sessions::Enqueue(Queued queued) {

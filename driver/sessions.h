@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "common/log.h"
 #include "common/queue.h"
 #include "common/rpc/control.h"
 #include "driver/loop.h"
@@ -69,15 +70,18 @@ class Sessions {
   struct Queued {
     SessionEvent event;
     std::shared_ptr<Member> held{};  // It is not read until this event is taken.
+    // Logged as it is taken, since standard error may be stalled too.
+    std::string line{};
+    Severity severity = Severity::kInfo;
   };
 
   void OnHello(const Link& link, const Message& message);
   void OnReady(const Link& link, Message message);
-  void Refuse(rpc::ExecutorLink& link, const char* reason) const;
+  void Refuse(rpc::ExecutorLink& link, const char* reason);
   void ReadFrom(const std::shared_ptr<Member>& member);
   void OnMessage(const std::shared_ptr<Member>& member, Message message);
   void PrintLines();
-  void Forward(const std::shared_ptr<Member>& member, SessionEvent event);
+  void Forward(const std::shared_ptr<Member>& member, SessionEvent event, std::string line = "");
   bool Enqueue(Queued queued);
 
   const rpc::Credentials credentials_;

@@ -62,7 +62,7 @@ class TestRun final : driver::LoopHost {
   void Dismiss(driver::ExecutorId executor) override;
   void RunAside(std::function<void()> work) override { work(); }
   absl::Status CommitStaged(const driver::StagedRows& rows) override;
-  void Measure(const BatchReport& /*report*/) override {}
+  void Measure(const BatchReport& /*report*/, absl::Duration /*write_time*/) override {}
   absl::Status Publish(driver::command::Publish batch) override;
   absl::Status BeforeAppend(const proto::LogEntry& entry) override;
 

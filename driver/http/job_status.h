@@ -95,7 +95,7 @@ struct Totals : RunTotals {
 struct JobStatus {
   enum class Role : uint8_t { kStarting, kStandby, kLeader };
   // What kept a batch from reading more.
-  enum class Limit : uint8_t { kOther, kFirstBatch, kBackpressure, kShuffleMemory, kCap };
+  enum class Limit : uint8_t { kOther, kFirstBatch, kBackpressure, kShuffleMemory, kCap, kStall };
 
   // A batch that takes longer than this is overdue.
   absl::Duration patience() const {
@@ -108,8 +108,9 @@ struct JobStatus {
   Role role = Role::kStarting;
   std::string job_id{};
   std::vector<StageStatus> stages{};
-  std::string error{};         // What the job has failed of.
-  std::string commit_error{};  // Why a two-phase output's last commit failed.
+  std::string error{};                               // What the job has failed of.
+  std::string commit_error{};                        // Why a two-phase output's last commit failed.
+  absl::Time commit_began = absl::InfiniteFuture();  // Of the one that is going on.
 
   std::shared_ptr<const Overview> now = std::make_shared<Overview>();
   // Its report has only the id, and the times so far. Null between batches.

@@ -28,6 +28,9 @@ JobStatus Monitor::Status(absl::Time now) const {
     const MutexLock lock(mutex_);
     return status_;
   }();
+  // The rates are renewed only with a chart's point, which a long interval makes rare.
+  if (!status.now->lag) status.arrival_rate.reset();
+  if (status.now->executors.empty() && status.rate) status.rate = 0;
   if (now <= status.now->expires && status.error.empty()) return status;
   Overview old = *status.now;
   for (PartitionStatus& partition : old.partitions) partition.end.reset();
@@ -64,10 +67,16 @@ void Monitor::AddFailure(Failure failure) {
   if (failures.size() > kMaxFailures) failures.pop_front();
 }
 
+void Monitor::OnStagedCommitBegins(absl::Time now) {
+  const MutexLock lock(mutex_);
+  status_.commit_began = now;
+}
+
 void Monitor::OnStagedCommit(const absl::Status& outcome) {
   if (!outcome.ok()) AddFailure({.time = Now(), .text = ToText(outcome)});
   const MutexLock lock(mutex_);
   status_.commit_error = ToText(outcome);
+  status_.commit_began = absl::InfiniteFuture();
 }
 
 void Monitor::OnWatched() {

@@ -28,7 +28,8 @@ class Monitor {
 
   void SetStandby(bool standby);
   void AddFailure(Failure failure);
-  // The two-phase outputs have tried to commit what they staged.
+  // The two-phase outputs try, and have tried, to commit what they staged.
+  void OnStagedCommitBegins(absl::Time now);
   void OnStagedCommit(const absl::Status& outcome);
 
   // Someone has asked the API for the status.

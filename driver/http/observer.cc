@@ -167,14 +167,15 @@ void Observer::OnBatchCommitted(command::Publish finished, absl::Time now) {
     totals.processing.Add(report.processing_time);
     totals.scheduling.Add(report.scheduling_delay);
     // After a stall, it does have to answer for that.
-    if (now - report.time > status.patience() + options_.batch_interval) backlog_.reset();
+    const bool stalled = now - report.time > status.patience() + options_.batch_interval;
+    if (stalled) backlog_.reset();
     status.running = nullptr;
     status.last_progress = now;
     status.usual_time = MedianTime(times_);
-    status.limit = limit_;
+    status.limit = stalled ? JobStatus::Limit::kStall : limit_;
     status.batches.Add(batch);
     if (status.timeline.Add(report)) slowest_ = batch;
-    EndWorkingPoint(report.time, status);
+    EndWorkingPoint(stalled ? now : report.time, status);
   });
 }
 
@@ -199,10 +200,10 @@ void Observer::LearnCost(const BatchStatus& batch, absl::Time now) {
   estimate_.OnBatch(offsets, stages, now);
 }
 
-bool Observer::EndPoint(absl::Time time, JobStatus& status) {
+bool Observer::EndPoint(absl::Time time, bool stalled, JobStatus& status) {
   const Timeline::Reading reading{
       status.running ? std::optional(status.running->report.id) : std::nullopt,
-      status.now->rate_limit, status.now->lag, inputs_.arrivals()};
+      status.now->rate_limit, status.now->lag, inputs_.arrivals(), stalled};
   if (!status.timeline.End(time, options_.batch_interval, reading)) return false;
   if (slowest_ != nullptr) status.batches.Chart(std::exchange(slowest_, nullptr));
   status.rate = status.timeline.Rate();
@@ -211,7 +212,7 @@ bool Observer::EndPoint(absl::Time time, JobStatus& status) {
 }
 
 void Observer::EndWorkingPoint(absl::Time tick, JobStatus& status) {
-  const bool ended = EndPoint(tick, status);
+  const bool ended = EndPoint(tick, /*stalled=*/false, status);
   const Overview& now = *status.now;
   const std::optional<int64_t> backlog = backlog_ ? backlog_ : now.lag;
   if (!backlog) {
@@ -240,7 +241,7 @@ void Observer::Tick(absl::Time now) {
     if (now - status.last_progress <= status.patience() + options_.batch_interval) return;
     const auto& points = status.timeline.points();
     if (!points.empty() && now - points.back().time < options_.batch_interval) return;
-    EndPoint(now, status);
+    EndPoint(now, /*stalled=*/true, status);
     status.backlog.OnStall();
     estimate_.Interrupt();
   });

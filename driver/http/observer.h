@@ -61,7 +61,7 @@ class Observer {
   void OnFailure(const proto::Ready& executor, const std::string& text, absl::Time now);
   JobStatus::Limit LimitOf(int64_t offsets) const;
   void LearnCost(const BatchStatus& batch, absl::Time now);
-  bool EndPoint(absl::Time time, JobStatus& status);
+  bool EndPoint(absl::Time time, bool stalled, JobStatus& status);
   void EndWorkingPoint(absl::Time tick, JobStatus& status);
   void Survey(absl::Time now);
   void SurveyRates(Overview& overview) const;

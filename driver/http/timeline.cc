@@ -32,6 +32,7 @@ bool Timeline::End(absl::Time time, absl::Duration interval, const Reading& read
   if (!point.batch) point.batch = reading.running;
   point.rate_limit = reading.rate_limit;
   point.lag = reading.lag;
+  point.stalled = reading.stalled;
   if (reading.arrivals && arrivals_) {
     const double seconds = absl::ToDoubleSeconds(reading.arrivals->time - arrivals_->time);
     const auto offsets = static_cast<double>(reading.arrivals->offsets - arrivals_->offsets);
@@ -58,12 +59,10 @@ std::optional<double> Timeline::Mean(const RateOf& rate_of) const {
   return sum / absl::ToDoubleSeconds(span);
 }
 
-// The time in which batches finished is not averaged with the time in which none did.
+// A stall is not averaged with the time in which the job worked.
 std::optional<double> Timeline::Rate() const {
   return Mean([this](const TimelinePoint& point) {
-    const bool alike =
-        point.processing_time.has_value() == points_.back().processing_time.has_value();
-    return alike ? std::optional(point.rate()) : std::nullopt;
+    return point.stalled == points_.back().stalled ? std::optional(point.rate()) : std::nullopt;
   });
 }
 

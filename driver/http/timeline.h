@@ -29,6 +29,7 @@ struct TimelinePoint {
   std::optional<double> rate_limit{};
   std::optional<int64_t> lag{};
   std::optional<double> arrival_rate{};
+  bool stalled = false;
 
   double rate() const { return static_cast<double>(records) / absl::ToDoubleSeconds(span); }
 };
@@ -42,6 +43,7 @@ class Timeline {
     std::optional<double> rate_limit{};
     std::optional<int64_t> lag{};
     std::optional<Arrivals> arrivals{};
+    bool stalled = false;
   };
 
   // Adds the batch to the next point. Returns whether it is that point's slowest so far.

@@ -16,6 +16,7 @@ constexpr size_t kBatches = 9;
 constexpr size_t kPoints = 6;
 // A task that fails and then succeeds within this time has held nothing up.
 constexpr absl::Duration kRetryTime = absl::Seconds(2);
+constexpr absl::Duration kLongestCommit = absl::Minutes(1);
 
 std::string Roughly(absl::Duration time) {
   const double ms = absl::ToDoubleMilliseconds(time);
@@ -71,6 +72,7 @@ std::string Stall(const JobStatus& status, const BatchStatus& batch) {
 std::string CauseOfBacklog(const JobStatus& status) {
   using Limit = JobStatus::Limit;
   const bool has_time_left = status.usual_time < status.interval / 2;
+  if (status.limit == Limit::kStall) return "it has just been stalled";
   if (status.limit == Limit::kFirstBatch) return "--first_batch_records limited its first batch";
   if (status.limit == Limit::kShuffleMemory) return "--shuffle_mb limits the size of its batches";
   if (status.limit == Limit::kCap && status.usual_time < status.interval)
@@ -138,6 +140,8 @@ std::optional<std::string> FindStall(const JobStatus& status, absl::Time time) {
   }
   if (!status.commit_error.empty())
     return fmt::format("An output cannot commit its rows: {:.300}.", status.commit_error);
+  if (const absl::Duration open = time - status.commit_began; open > kLongestCommit)
+    return fmt::format("An output has been committing its rows for {}.", Roughly(open));
   const absl::Duration idle = time - status.last_progress;
   if (current && (status.totals.batches == 0 || idle <= status.patience() + status.interval))
     return std::nullopt;

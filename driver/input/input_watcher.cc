@@ -115,17 +115,21 @@ absl::Status InputWatcher::Adopt(absl::StatusOr<kafka::Metadata> described) {
   return status;
 }
 
-absl::Status InputWatcher::Poll(const JobProgress& progress, InputView& view, TopicCensus& census) {
+absl::Status InputWatcher::Poll(PollFor purpose, const JobProgress& progress, InputView& view,
+                                TopicCensus& census) {
   const bool first = !std::exchange(polled_, true);
   const absl::Duration patience = first ? kafka::kQueryTimeout : slack_;
   if (first) RecallEpochs(progress);
   if (first && !UnreadTopics(progress).empty()) next_discovery_ = absl::InfinitePast();
-  WEIR_RETURN_IF_ERROR(Discover(progress, patience, census));
+  if (absl::Status status = Discover(progress, patience, census); !status.ok()) {
+    next_discovery_ = absl::InfinitePast();  // So that the next batch hears of it too.
+    return status;
+  }
 
   kafka::OffsetAnswers ends;
   std::map<Endpoint, LeaderQuestion> questions = Questions(ends.status);
   ResolveLeaders(questions, patience);
-  for (const LeaderAnswer& answer : leaders_.Poll(std::move(questions), ends.status)) {
+  for (const LeaderAnswer& answer : Ask(purpose, std::move(questions), ends.status)) {
     WEIR_RETURN_IF_ERROR(OnAnswer(answer, progress, ends.offsets));
   }
   if (!ends.status.ok()) {
@@ -231,6 +235,26 @@ std::map<Endpoint, LeaderQuestion> InputWatcher::Questions(absl::Status& trouble
     }
   }
   return questions;
+}
+
+std::vector<LeaderAnswer> InputWatcher::Ask(PollFor purpose,
+                                            std::map<Endpoint, LeaderQuestion> questions,
+                                            absl::Status& trouble) {
+  const absl::Time start = Now();
+  std::vector<LeaderAnswer> answers = leaders_.Poll(std::move(questions), trouble);
+  if (purpose == PollFor::kBatch) {
+    answers.insert(answers.begin(), late_answers_.begin(), late_answers_.end());
+    late_answers_.clear();
+    return answers;
+  }
+  for (const LeaderAnswer& answer : answers) {
+    if (answer.ends.empty()) continue;
+    std::erase_if(late_answers_, [&answer](const LeaderAnswer& older) {
+      return answer.ends.contains(older.ends.begin()->first);
+    });
+    if (answer.asked < start) late_answers_.push_back(answer);
+  }
+  return answers;
 }
 
 // Adds to `ends` what still holds of an answer, which may be to an earlier call's question.

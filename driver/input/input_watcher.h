@@ -1,6 +1,7 @@
 #ifndef WEIR_DRIVER_INPUT_INPUT_WATCHER_H_
 #define WEIR_DRIVER_INPUT_INPUT_WATCHER_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -30,6 +31,9 @@ struct WatchOptions {
   std::optional<absl::Time> until{};  // Only with `drain`.
 };
 
+// A poll that is only for display takes nothing away from the next batch's.
+enum class PollFor : uint8_t { kBatch, kDisplay };
+
 // Follows one input's topics: their partitions, leaders and end offsets. Start() blocks on Kafka
 // for some seconds at most. After that, other threads do the asking. For one thread.
 class InputWatcher {
@@ -49,7 +53,8 @@ class InputWatcher {
   // error only once that has lasted. Under --drain the partitions and their ends never change.
   // Adds to `census` any news of topics that have positions in `progress` and are not being read.
   // After the first call, it waits for Kafka only as LeaderPoller does.
-  absl::Status Poll(const JobProgress& progress, InputView& view, TopicCensus& census);
+  absl::Status Poll(PollFor purpose, const JobProgress& progress, InputView& view,
+                    TopicCensus& census);
 
   bool Reads(const TopicPartition& source) const { return partitions_.contains(source); }
 
@@ -83,6 +88,8 @@ class InputWatcher {
   std::vector<std::string> UnreadTopics(const JobProgress& progress) const;
   void ResolveLeaders(const std::map<Endpoint, LeaderQuestion>& leaders, absl::Duration patience);
   std::map<Endpoint, LeaderQuestion> Questions(absl::Status& trouble) const;
+  std::vector<LeaderAnswer> Ask(PollFor purpose, std::map<Endpoint, LeaderQuestion> questions,
+                                absl::Status& trouble);
   absl::Status OnAnswer(const LeaderAnswer& answer, const JobProgress& progress, Offsets& ends);
   absl::StatusOr<PartitionView> View(const TopicPartition& source, Partition& partition,
                                      const JobProgress& progress, const kafka::OffsetAnswers& ends);
@@ -102,6 +109,8 @@ class InputWatcher {
   absl::Time next_discovery_ = absl::InfinitePast();
   absl::Time missing_topic_limit_ = absl::InfiniteFuture();
   bool polled_ = false;
+  // Slow leaders' last answers that came to a poll for display, and that no batch has had.
+  std::vector<LeaderAnswer> late_answers_;
   LogThrottle throttle_;
 
   Errand<Description> describer_;

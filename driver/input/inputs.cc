@@ -96,11 +96,12 @@ absl::Status Inputs::Start(const KafkaOptions& options, const JobProgress& progr
   return absl::OkStatus();
 }
 
-absl::StatusOr<InputView> Inputs::Poll(const JobProgress& progress, TopicCensus& census) {
+absl::StatusOr<InputView> Inputs::Poll(PollFor purpose, const JobProgress& progress,
+                                       TopicCensus& census) {
   InputView view;
   for (Input& input : inputs_) {
     for (OffsetSaver& saver : input.savers) WEIR_RETURN_IF_ERROR(saver.status());
-    WEIR_RETURN_IF_ERROR(input.watcher.Poll(progress, view, census));
+    WEIR_RETURN_IF_ERROR(input.watcher.Poll(purpose, progress, view, census));
   }
   return view;
 }

@@ -37,7 +37,7 @@ class Inputs {
   absl::Status Start(const JobProgress& progress, Latch& stop);
 
   // As InputWatcher::Poll(). Also fails if a store has.
-  absl::StatusOr<InputView> Poll(const JobProgress& progress, TopicCensus& census);
+  absl::StatusOr<InputView> Poll(PollFor purpose, const JobProgress& progress, TopicCensus& census);
 
   // Starts saving the positions to the stores.
   void Save(const Positions& positions);

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Partition:
-    """The part of a batch that one call of for_each_partition covers. It is the same in a replay."""
+    """What one call of for_each_partition covers of a batch. It is the same in a replay."""
 
     batch_id: int
     batch_time: datetime

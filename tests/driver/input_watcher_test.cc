@@ -1,6 +1,7 @@
 #include "driver/input/input_watcher.h"
 
 #include <atomic>
+#include <climits>
 
 #include "common/status.h"
 #include "tests/support.h"
@@ -11,8 +12,9 @@ namespace {
 const SourceId kWatched{"kafka", {"t", PartitionId(0)}};
 
 struct FakeTopic {
-  std::atomic<int64_t> end = 0;       // Negative while its leader denies the topic.
-  std::atomic<int> descriptions = 0;  // In that time. The first denies it too.
+  std::atomic<int64_t> end = 0;             // Negative while its leader denies the topic.
+  std::atomic<int> descriptions = 0;        // In that time. The first denies it too.
+  std::atomic<int> answers_left = INT_MAX;  // The leader holds back any more.
 };
 
 // Like librdkafka, it learns no topic ids.
@@ -34,6 +36,9 @@ class ClusterWithoutIds final : public kafka::Cluster {
                                    const std::vector<TopicPartition>& partitions,
                                    absl::Time time) override {
     kafka::OffsetAnswers answers;
+    if (partitions.empty()) return answers;
+    topic_.answers_left.wait(0);
+    --topic_.answers_left;
     const Offset end(topic_.end);
     if (end < Offset(0)) return {{}, absl::UnavailableError("unknown partition")};
     for (const auto& source : partitions) {
@@ -46,6 +51,38 @@ class ClusterWithoutIds final : public kafka::Cluster {
   FakeTopic& topic_;
 };
 
+TEST(InputWatcher, APollForDisplayLeavesASlowLeadersAnswerForTheBatch) {
+  KafkaOptions options;
+  options.name = "kafka";
+  options.topics = {"t"};
+  FakeTopic topic;
+  InputWatcher watcher(
+      options,
+      {.batch_interval = {}, .discovery_interval = absl::Hours(1), .outage_limit = absl::Hours(1)},
+      std::make_unique<ClusterWithoutIds>(topic));
+  const auto poll = [&watcher](PollFor purpose) {
+    InputView view;
+    TopicCensus census;
+    EXPECT_THAT(watcher.Poll(purpose, {}, view, census), IsOk());
+    return view[kWatched].end;
+  };
+  const auto allow = [&topic](int answers) {
+    topic.answers_left = answers;
+    topic.answers_left.notify_all();
+  };
+  ASSERT_THAT(watcher.Start({}, nullptr), IsOk());
+  ASSERT_EQ(poll(PollFor::kBatch), Offset(0));
+  allow(0);
+  EXPECT_EQ(poll(PollFor::kBatch), std::nullopt);
+  topic.end = 8;
+  allow(1);
+  while (!poll(PollFor::kDisplay)) {
+  }
+  EXPECT_EQ(poll(PollFor::kBatch), Offset(8));
+  EXPECT_EQ(poll(PollFor::kBatch), std::nullopt);
+  allow(INT_MAX);
+}
+
 // The driver has seen the topic empty, then missing, and is about to see it with records.
 class ReturningTopicTest : public testing::Test {
  protected:
@@ -57,7 +94,7 @@ class ReturningTopicTest : public testing::Test {
     topic_.end = -1;
     // The second description is asked for only once the first has been taken in.
     for (TopicCensus census; topic_.descriptions < 2;) {
-      ASSERT_THAT(watcher_.Poll({}, view_, census), IsOk());
+      ASSERT_THAT(watcher_.Poll(PollFor::kBatch, {}, view_, census), IsOk());
     }
     topic_.end = 8;
   }
@@ -66,7 +103,7 @@ class ReturningTopicTest : public testing::Test {
   absl::Status Poll(const proto::LogHead& state) {
     TopicCensus census;
     do {
-      WEIR_RETURN_IF_ERROR(watcher_.Poll(JobProgress(state), view_, census));
+      WEIR_RETURN_IF_ERROR(watcher_.Poll(PollFor::kBatch, JobProgress(state), view_, census));
     } while (view_[kWatched].silent);
     return absl::OkStatus();
   }

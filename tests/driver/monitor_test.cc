@@ -52,11 +52,20 @@ TEST(Timeline, AStallIsAGapAndNotAnAverage) {
   EXPECT_EQ(timeline.Rate(), 100);
   EXPECT_EQ(timeline.ArrivalRate(), 80);
   EXPECT_FALSE(timeline.End(Second(4.5), absl::Seconds(1), {}));
-  EXPECT_TRUE(timeline.End(Second(7), absl::Seconds(1), {.running = BatchId(6)}));
+  EXPECT_TRUE(timeline.End(Second(7), absl::Seconds(1), {.running = BatchId(6), .stalled = true}));
   EXPECT_EQ(timeline.points().back().batch, BatchId(6));
   EXPECT_EQ(timeline.points().back().processing_time, std::nullopt);
   EXPECT_EQ(timeline.Rate(), 0);
   EXPECT_EQ(timeline.ArrivalRate(), std::nullopt);
+}
+
+TEST(Timeline, ARestIsPartOfTheAverage) {
+  Timeline timeline;
+  BatchReport report;
+  report.records = 1000;
+  timeline.Add(report);
+  for (int i = 0; i < 5; ++i) timeline.End(Second(i), absl::Seconds(1), {});
+  EXPECT_EQ(timeline.Rate(), 200);
 }
 
 TEST(BatchHistory, KeepsTheTellingTasksOfAFailedBatchThroughAFloodOfOthers) {
@@ -135,6 +144,32 @@ TEST(Monitor, AStuckDriversFiguresExpire) {
   EXPECT_EQ(later.now->partitions[0].lag(), std::nullopt);
   EXPECT_EQ(later.rate, std::nullopt);
   EXPECT_EQ(Judge(later, Second(7)).state, Verdict::State::kStalled);
+}
+
+TEST(Monitor, ACommitThatHangsOrFailsIsAStall) {
+  Monitor monitor("job", absl::Hours(1), 1);
+  monitor.Update([](JobStatus& status) {
+    status.role = JobStatus::Role::kLeader;
+    status.now = std::make_shared<Overview>(Overview{.executors = std::vector<ExecutorStatus>(1)});
+  });
+  const auto sentence = [&monitor](double at) {
+    return Judge(monitor.Status(Second(at)), Second(at)).sentence;
+  };
+  const std::string well = sentence(0);
+  monitor.OnStagedCommitBegins(Second(0));
+  EXPECT_EQ(sentence(60), well);
+  EXPECT_EQ(sentence(61), "An output has been committing its rows for 61.0 s.");
+  monitor.OnStagedCommit(absl::UnavailableError("no catalog"));
+  EXPECT_THAT(sentence(62), testing::HasSubstr("no catalog"));
+  monitor.OnStagedCommit(absl::OkStatus());
+  EXPECT_EQ(sentence(63), well);
+}
+
+TEST(Monitor, RatesDoNotOutliveWhatTheyRestOn) {
+  Monitor monitor("job", absl::Hours(1), 1);
+  monitor.Update([](JobStatus& status) { status.rate = status.arrival_rate = 100; });
+  EXPECT_EQ(monitor.Status(Second(0)).arrival_rate, std::nullopt);  // The lag is unknown.
+  EXPECT_EQ(monitor.Status(Second(0)).rate, 0);                     // There is no executor.
 }
 
 TEST(Monitor, RepeatsOfAFailurePushOutNoOther) {

@@ -6,7 +6,10 @@
 {{- fail "autoscaling.kind must be hpa, keda or empty" }}
 {{- end }}
 {{- if or (lt (int .minReplicas) 1) (lt (int .maxReplicas) (int .minReplicas)) }}
-{{- fail "autoscaling needs 1 <= minReplicas <= maxReplicas: a job with no executor has no estimate" }}
+{{- fail "set autoscaling.minReplicas and maxReplicas, with 1 <= minReplicas <= maxReplicas" }}
+{{- end }}
+{{- if gt (int ($.Values.flags).min_executors) (int .minReplicas) }}
+{{- fail "flags.min_executors is over autoscaling.minReplicas, so a new driver could wait for ever; lower it" }}
 {{- end }}
 {{- if not $.Values.checkpoint.enabled }}
 {{- fail "autoscaling needs checkpoint.enabled, or an executor that leaves could not hand over its state" }}

@@ -48,7 +48,7 @@ spec:
             {{- if .Values.checkpoint.enabled }}
             - {{ include "weir.flag" (list "checkpoint" (.Values.checkpoint.url | default "/checkpoint")) }}
             {{- end }}
-            {{- with ternary .Values.executor.replicas .Values.autoscaling.minReplicas (empty .Values.autoscaling.kind) }}
+            {{- with ternary .Values.executor.replicas (.Values.autoscaling).minReplicas (empty (.Values.autoscaling).kind) }}
             # Or the first to join would have to load all the state.
             - --min_executors={{ int . }}
             {{- end }}

@@ -6,7 +6,7 @@ metadata:
   name: {{ $name }}-executor
   labels: {{- include "weir.labels" $self | nindent 4 }}
 spec:
-  {{- if not (or .Values.autoscaling.kind (kindIs "invalid" .Values.executor.replicas)) }}
+  {{- if not (or (.Values.autoscaling).kind (kindIs "invalid" .Values.executor.replicas)) }}
   replicas: {{ int .Values.executor.replicas }}
   {{- end }}
   # New ones join before old ones hand over, and a new driver finds all of its own build.
