@@ -53,7 +53,7 @@ void Backlog::Fit(double rate) {
   double scatter = 0;
   for (const Sample& it : samples_) {
     const double on_the_line = mean.offsets + growth_ * (it.seconds - mean.seconds);
-    scatter = std::max(scatter, 2 * std::abs(it.offsets - on_the_line));
+    scatter = std::max(scatter, 3 * std::abs(it.offsets - on_the_line));
   }
   const Trend trend = growth_ < 0 ? Trend::kShrinking : Trend::kGrowing;
   const double span = samples_.back().seconds - samples_.front().seconds;

@@ -26,6 +26,7 @@ proto::BatchPlan TwoSlices() {
   for (int partition = 0; partition < 2; ++partition) {
     proto::Slice& slice = *plan.add_slices();
     slice.mutable_source()->set_input("kafka");
+    slice.mutable_source()->set_topic("t");
     slice.mutable_source()->set_partition(partition);
     slice.set_until(10);
     slice.set_parts(1);

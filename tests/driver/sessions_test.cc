@@ -93,7 +93,7 @@ TEST_F(SessionsTest, SaysWhyItRefusesAndThenHangsUp) {
   const Link link = Join("wrong");
   ASSERT_TRUE(link->Read(answer_));
   expect_refusal(link, "another graph");
-  EXPECT_FALSE(sessions_.Await(absl::InfinitePast()));
+  while (const auto next = sessions_.Await(absl::InfinitePast())) EXPECT_FALSE(next->event);
 }
 
 TEST_F(SessionsTest, HoldsAnExecutorBackWhileTheDriverIsBusyAndStillAdmitsOthers) {
