@@ -113,16 +113,17 @@ def test_lag_is_current_or_unknown_through_outages(page, tmp_path):
 def test_a_failing_sink_leads_to_its_batch_by_keyboard(kafka, jobs, postgres, page):
     topic, table = kafka.topic(), postgres.table('"Key" text PRIMARY KEY, value text')
     flags = ["--scenario=upsert", f"--postgres={postgres.connection}", f"--table={table}"]
-    kafka.send(topic, "abc")
-    driver = jobs.driver(*flags, f"--topics={topic}", HTTP, "--batch_interval=10ms", "--lanes=1")
+    # So whichever batch meets the fault has records.
+    kafka.send(topic, ["a"] * 100_000)
+    flags += [f"--topics={topic}", "--max_rate=300", "--nobackpressure"]
+    driver = jobs.driver(*flags, HTTP, "--batch_interval=10ms", "--lanes=1")
     executor = jobs.executor()
     page.resize(PHONE)
     page.browser.get(driver.url())
-    await_status(driver, "the rows", lambda status: status["records"] == 3)
+    await_status(driver, "the rows", lambda status: status["records"])
 
     postgres.crash()
     try:
-        kafka.send(topic, "de")
         status = await_status(driver, "a retry", lambda it: it["failures"] and it["verdict_batch"])
         batch = status["failures"][0]["batch"]
         page.shows("verdict", f"Batch {batch} has been running")
@@ -130,7 +131,8 @@ def test_a_failing_sink_leads_to_its_batch_by_keyboard(kafka, jobs, postgres, pa
         tab_to(page, "#verdict a")
         page.press(Keys.ENTER)
         shows_batch(page, batch)
-        page.shows("tasks", f"{topic}/0 [3, ")
+        its_range = f"{topic}/0 [{status['records']}, "
+        page.shows("tasks", its_range)
         page.shows("tasks", str(postgres.port))
         page.photograph("sink")
         assert page.cut_off() == []
@@ -171,13 +173,13 @@ def test_a_failing_sink_leads_to_its_batch_by_keyboard(kafka, jobs, postgres, pa
     executor.kill()  # So that the batch that is opened next is not forgotten meanwhile.
     page.shows("verdict", "The job has no executor")
     page.browser.refresh()
-    page.shows("tasks", f"{topic}/0 [3, ")
+    page.shows("tasks", its_range)
     tab_to(page, "#batches tr:nth-child(3) a")
     page.script("getSelection().selectAllChildren(document.querySelector('#tasks td + td'))")
     second = listed()[1]
     page.press(Keys.ENTER)
     shows_batch(page, second)
-    assert f"{topic}/0 [3, " not in page.text("tasks")
+    assert its_range not in page.text("tasks")
 
     page.browser.get(driver.url())
     page.shows("rate", ", batch ")

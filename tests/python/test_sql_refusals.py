@@ -94,7 +94,7 @@ STATEMENTS = {
     "CREATE TABLE t (a ^INTT) WITH (connector = 'console')": "INTT",
     "CREATE TABLE t (a INT, ^A INT) WITH (connector = 'console')": "two columns 'A'",
     "CREATE TABLE t (a INT^)": "WITH (connector",
-    "CREATE TABLE t (a INT) WITH (^connector = 'kafak')": "choose from console, files, kafka",
+    "CREATE TABLE t (a INT) WITH (^connector = 'kafak')": "choose from console, delta, files",
     "CREATE TABLE t (a INT) WITH (connector = 'kafka', ^topci = 't')": "did you mean 'topic'?",
     "CREATE TABLE t WITH (connector = 'kafka', ^topic = '${NOT_SET}');"
     " INSERT INTO t FROM plain": "NOT_SET is not set",
