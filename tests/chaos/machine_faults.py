@@ -70,7 +70,8 @@ class Machines:
         kinds["the driver's clock jumps"] = (2, jump)
         kinds["a driver starts with a wrong clock"] = (2, start)
         for name, disk in self._disks.items():
-            kinds[f"{name} disk is full"] = (2, *one_at_a_time(partial(self._fill, disk)))
+            (fill,) = one_at_a_time(partial(self._fill, disk))
+            kinds[f"{name} disk is full"] = (2, fill)
         return kinds
 
     async def _last(
