@@ -47,6 +47,8 @@ class ModelDriver final : driver::LoopHost {
   ModelDriver(World& world, Checks& checks, Settings settings, std::function<void()> replace,
               CheckpointCopy* copy = nullptr);
 
+  absl::Duration clock_error() const { return clock_error_; }
+
   // Both return whether it now leads, and are for a fiber. The first does what a standby does, and
   // the second does not wait for the last driver to go.
   bool TryToTakeOver();

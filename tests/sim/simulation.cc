@@ -132,8 +132,15 @@ class Simulation {
       return world_.now - std::max(start, world_.last_log_part) > absl::Seconds(2) && CaughtUp() &&
              !leader_->progress().has_staged() && leader_->progress().replays().empty();
     };
-    StepUntil(rests, "an idle job commits its table, and then writes no more to its log");
-    ++world_.seen["a job at rest in a bucket"];
+    // The watermark may not pass the driver's clock, so it has to follow one that is behind the
+    // rows.
+    const auto follows_clock = [this] {
+      return world_.state_kind == StateKind::kEventTimeWindow && HasLeader() &&
+             leader_->clock_error() < -absl::Minutes(1);
+    };
+    StepUntil([&] { return rests() || follows_clock(); },
+              "an idle job commits its table, and then writes no more to its log");
+    if (rests()) ++world_.seen["a job at rest in a bucket"];
   }
 
   void Drain() {
