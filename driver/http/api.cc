@@ -26,6 +26,7 @@ Json OrNull(const std::optional<T>& value) {
 }
 
 Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json OrNull(const TaskReport::Name& name) { return name ? OrNull(*name) : Json(); }
 Json OrNull(std::optional<BatchId> id) { return id ? Json(id->value()) : Json(); }
 Json OrNull(std::optional<Offset> offset) { return offset ? Json(offset->value()) : Json(); }
 Json OrNull(std::optional<absl::Duration> time) {
@@ -34,7 +35,7 @@ Json OrNull(std::optional<absl::Duration> time) {
 
 Json TaskJson(const TaskReport& task) {
   const auto input = [](const TaskReport::Input& read) {
-    Json json = ToJson(read.range);
+    Json json = ToJson(read.range());
     json["block"] = OrNull(read.block);
     return json;
   };

@@ -195,7 +195,7 @@ void Observer::LearnCost(const BatchStatus& batch, absl::Time now) {
     stage.busy += task.busy;
     stage.longest = std::max(stage.longest, task.busy);
     ++stage.tasks;
-    for (const auto& input : task.inputs) offsets += input.range.until - input.range.from;
+    for (const auto& input : task.inputs) offsets += input.until - input.from;
   }
   estimate_.OnBatch(offsets, stages, now);
 }

@@ -36,12 +36,12 @@ std::string Bottleneck(const JobStatus& status) {
     for (const TaskReport& task : batch->tasks) {
       longest[task.stage] = std::max(longest[task.stage], task.time);
       double offsets = 0;
-      const auto size = [](const OffsetRange& range) {
-        return static_cast<double>(range.until - range.from);
+      const auto size = [](const TaskReport::Input& input) {
+        return static_cast<double>(input.until - input.from);
       };
-      for (const auto& input : task.inputs) offsets += size(input.range);
+      for (const auto& input : task.inputs) offsets += size(input);
       for (const auto& input : task.inputs) {
-        work[task.stage][input.range.source] += task.busy * (size(input.range) / offsets);
+        work[task.stage][input.range().source] += task.busy * (size(input) / offsets);
       }
     }
     for (size_t stage = 0; stage < spans.size(); ++stage) spans[stage] += longest[stage];
@@ -64,8 +64,8 @@ std::string Stall(const JobStatus& status, const BatchStatus& batch) {
   });
   if (task == batch.tasks.end()) return text + ".";
   text += ", held up in " + status.stages[task->stage].name;
-  if (task->inputs.size() == 1) text += fmt::format(" by {}", task->inputs.front().range.source);
-  if (!task->executor.empty()) text += " on executor " + task->executor;
+  if (task->inputs.size() == 1) text += fmt::format(" by {}", task->inputs.front().range().source);
+  if (task->executor != nullptr) text += " on executor " + *task->executor;
   return task->error.empty() ? text + "." : fmt::format("{}: {:.300}.", text, task->error);
 }
 

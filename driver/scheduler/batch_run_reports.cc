@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 
 #include "common/blocks.h"
 #include "common/plan.h"
@@ -66,7 +67,14 @@ std::vector<proto::Marker> BatchRun::Markers() const {
 std::vector<TaskReport> BatchRun::Tasks(absl::Time now) const {
   std::map<const Task*, ExecutorId> places;
   for (const auto& [number, attempt] : attempts_) places[attempt.task] = attempt.executor;
+  std::unordered_map<std::string, TaskReport::Name> names;
+  const auto share = [&names](const std::string& text) {
+    TaskReport::Name& name = names[text];
+    if (name == nullptr) name = std::make_shared<const std::string>(text);
+    return name;
+  };
   std::vector<TaskReport> reports;
+  reports.reserve(static_cast<size_t>(std::ranges::distance(tasks_ | std::views::join)));
   for (const Task& task : tasks_ | std::views::join) {
     const int failures = task.retries.count() + task.losses;
     if (!task.output && task.running == 0 && failures == 0) continue;
@@ -78,20 +86,23 @@ std::vector<TaskReport> BatchRun::Tasks(absl::Time now) const {
                                                          .error = task.error});
     for (const uint32_t index : task.slices) {
       const proto::Slice& slice = plan_.slices(static_cast<int>(index));
-      report.inputs.push_back({RangeOf(slice), slice.has_block() ? BlockName(slice.block()) : ""});
+      report.inputs.push_back({share(slice.source().topic()),
+                               PartitionId(slice.source().partition()), Offset(slice.from()),
+                               Offset(slice.until()),
+                               slice.has_block() ? share(BlockName(slice.block())) : nullptr});
     }
     if (task.done && task.output) {
       const Output& output = *task.output;
-      report.executor = output.address;
-      report.host = output.host;
+      report.executor = share(output.address);
+      report.host = share(output.host);
       report.local = output.local;
       report.time = output.time_to_finish;
       report.busy = absl::Microseconds(output.result.busy_us());
       for (const auto& slice : output.result.slices()) report.records += slice.records();
     } else if (const auto place = places.find(&task); place != places.end()) {
       const proto::Ready& executor = context_.executors.at(place->second);
-      report.executor = executor.address();
-      report.host = executor.host();
+      report.executor = share(executor.address());
+      report.host = share(executor.host());
       report.local = IsLocal(executor, task.leader);
     }
     if (task.leader.empty() || task.slices.empty()) report.local.reset();

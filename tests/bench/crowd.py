@@ -19,6 +19,7 @@ class Case(NamedTuple):
 
 
 HTTP = "--http=127.0.0.1:0"
+TURN_SECONDS = 1
 CASES = [
     Case(10, 10),
     Case(100, 100),
@@ -53,11 +54,11 @@ class Crowd:
 
     def take_turn(self) -> None:
         self.driver.signal(signal.SIGCONT)
-        time.sleep(1)
+        time.sleep(TURN_SECONDS)
         self.driver.signal(signal.SIGSTOP)
 
     def finish(self) -> tuple[float, list[float]]:
-        """Returns the driver's CPU for a batch, and the time of each, all in milliseconds."""
+        """Returns the driver's CPU for a batch, and the time of each within a turn, in ms."""
         self.driver.signal(signal.SIGCONT)
         self.driver.await_log(" records from ", len(self._batches()) + 1)
         self.driver.signal(signal.SIGSTOP)
@@ -65,7 +66,8 @@ class Crowd:
         batches = self._batches()[self._first :]
         times = [ms for ranges, ms in batches if ranges == self._partitions]
         assert len(times) > 0.8 * len(batches), "the backlog ran out, or the broker was too slow"
-        return (self.driver.cpu_seconds() - self._cpu) / len(times) * 1000, times
+        unfrozen = [ms for ms in times if ms < (len(CASES) - 1) * TURN_SECONDS * 1000]
+        return (self.driver.cpu_seconds() - self._cpu) / len(times) * 1000, unfrozen
 
 
 def fill_topics(bench: Bench, records: int) -> dict[int, str]:

@@ -27,7 +27,9 @@ class VerdictTest : public testing::Test {
     for (const int i : {0, 1, 2}) {
       const absl::Duration time = Milliseconds(ms.at(static_cast<size_t>(i)));
       batch.tasks.push_back({.stage = i < 2 ? 0U : 1U, .done = true, .time = time, .busy = time});
-      if (i < 2) batch.tasks.back().inputs = {{{{"t", PartitionId(i)}, Offset(0), Offset(50)}, ""}};
+      if (i < 2)
+        batch.tasks.back().inputs = {
+            {std::make_shared<std::string>("t"), PartitionId(i), Offset(0), Offset(50)}};
     }
     status_.usual_time = batch.report.processing_time =
         Milliseconds(std::max(ms[0], ms[1]) + ms[2]);
@@ -90,7 +92,10 @@ TEST_F(VerdictTest, AStallComesBeforeOldBatches) {
   now_->receivers = {{.input = "in", .error = "refused"}};
   EXPECT_EQ(Judged().sentence,
             "Receiver 0 of input 'in' has stored nothing since it failed: refused.");
-  RunFor(absl::Seconds(3), {.stage = 1, .executor = "h:1", .failures = 1, .error = "no route"});
+  RunFor(absl::Seconds(3), {.stage = 1,
+                            .executor = std::make_shared<std::string>("h:1"),
+                            .failures = 1,
+                            .error = "no route"});
   EXPECT_EQ(Judged().sentence,
             "Batch 7 has been running for 3.0 s, held up in the sink on executor h:1: no route.");
   EXPECT_EQ(Judged().batch, BatchId(7));
