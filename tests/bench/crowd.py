@@ -2,12 +2,13 @@
 
 import re
 import signal
+import statistics
 import subprocess
 import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from bench.rig import Bench, number, row, spread, table
+from bench.rig import Bench, number, row, table
 from bench.scale import usage
 from harness.processes import Jobs
 
@@ -19,7 +20,6 @@ class Case(NamedTuple):
 
 
 HTTP = "--http=127.0.0.1:0"
-TURN_SECONDS = 1
 CASES = [
     Case(10, 10),
     Case(100, 100),
@@ -54,11 +54,11 @@ class Crowd:
 
     def take_turn(self) -> None:
         self.driver.signal(signal.SIGCONT)
-        time.sleep(TURN_SECONDS)
+        time.sleep(1)
         self.driver.signal(signal.SIGSTOP)
 
-    def finish(self) -> tuple[float, list[float]]:
-        """Returns the driver's CPU for a batch, and the time of each within a turn, in ms."""
+    def finish(self) -> tuple[float, float]:
+        """Returns the driver's CPU for a batch, and the median time of one, in milliseconds."""
         self.driver.signal(signal.SIGCONT)
         self.driver.await_log(" records from ", len(self._batches()) + 1)
         self.driver.signal(signal.SIGSTOP)
@@ -66,8 +66,7 @@ class Crowd:
         batches = self._batches()[self._first :]
         times = [ms for ranges, ms in batches if ranges == self._partitions]
         assert len(times) > 0.8 * len(batches), "the backlog ran out, or the broker was too slow"
-        unfrozen = [ms for ms in times if ms < (len(CASES) - 1) * TURN_SECONDS * 1000]
-        return (self.driver.cpu_seconds() - self._cpu) / len(times) * 1000, unfrozen
+        return (self.driver.cpu_seconds() - self._cpu) / len(times) * 1000, statistics.median(times)
 
 
 def fill_topics(bench: Bench, records: int) -> dict[int, str]:
@@ -97,11 +96,11 @@ def crowd(bench: Bench) -> None:
                 one.take_turn()
         table("Executors", "Partitions", "Flag", "CPU ms a batch", "A batch, ms", "The driver")
         for case, one in crowds.items():
-            costs[case], times = one.finish()
+            costs[case], median = one.finish()
             threads = max(threads, one.driver.count("task"))
             flag = "`--http`" if case.flag == HTTP else case.flag and f"`{case.flag}`"
             sizes = f"{case.executors:,}", f"{case.partitions:,}"
-            row(*sizes, flag, number(costs[case]), spread(times), usage([one.driver]))
+            row(*sizes, flag, number(costs[case]), number(median), usage([one.driver]))
     many, wide = Case(1000, 1000), Case(100, 10_000)
     what = "The driver's CPU for"
     bench.at_most(f"{what} 1,000 executors over 100", costs[many] / costs[Case(100, 100)], 12)
