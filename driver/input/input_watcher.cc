@@ -138,7 +138,7 @@ absl::Status InputWatcher::Poll(PollFor purpose, const JobProgress& progress, In
   }
   for (auto& [source, partition] : partitions_) {
     const SourceId id{options_.name, source};
-    WEIR_ASSIGN_OR_RETURN(view[id], View(source, partition, progress, ends));
+    WEIR_ASSIGN_OR_RETURN(view[id], View(purpose, source, partition, progress, ends));
   }
   return absl::OkStatus();
 }
@@ -306,8 +306,8 @@ void InputWatcher::RecallEpochs(const JobProgress& progress) {
   progress.ForEachUncommitted([&](const auto& slice) { recall(slice.source(), slice.until()); });
 }
 
-absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, Partition& partition,
-                                                 const JobProgress& progress,
+absl::StatusOr<PartitionView> InputWatcher::View(PollFor purpose, const TopicPartition& source,
+                                                 Partition& partition, const JobProgress& progress,
                                                  const kafka::OffsetAnswers& ends) {
   PartitionView view;
   view.source = SourceOf({options_.name, source});
@@ -347,7 +347,9 @@ absl::StatusOr<PartitionView> InputWatcher::View(const TopicPartition& source, P
   if (std::exchange(partition.position, position) != position) {
     partition.truncation_limit = absl::InfiniteFuture();
   }
-  if (answered && Persists(end->second < position, kDoubt, partition.truncation_limit)) {
+  // An answer that was displayed comes again for the batch, and must not confirm itself.
+  if (answered && purpose == PollFor::kBatch &&
+      Persists(end->second < position, kDoubt, partition.truncation_limit)) {
     return Error(
         Code::kDataLoss,
         "{} ends at offset {}, before the job's position {}; its log was truncated or "

@@ -91,8 +91,9 @@ class InputWatcher {
   std::vector<LeaderAnswer> Ask(PollFor purpose, std::map<Endpoint, LeaderQuestion> questions,
                                 absl::Status& trouble);
   absl::Status OnAnswer(const LeaderAnswer& answer, const JobProgress& progress, Offsets& ends);
-  absl::StatusOr<PartitionView> View(const TopicPartition& source, Partition& partition,
-                                     const JobProgress& progress, const kafka::OffsetAnswers& ends);
+  absl::StatusOr<PartitionView> View(PollFor purpose, const TopicPartition& source,
+                                     Partition& partition, const JobProgress& progress,
+                                     const kafka::OffsetAnswers& ends);
 
   const KafkaOptions& options_;
   const WatchOptions watch_;

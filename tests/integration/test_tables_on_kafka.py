@@ -80,7 +80,9 @@ def test_each_row_is_in_each_table_once_through_kills(kafka, jobs, place, tmp_pa
     if minio:
         minio.kill()
         send()
-        driver.await_log("AWS Error NETWORK_CONNECTION")
+        # The outage meets the executor as it stages rows, or the driver as it commits them.
+        error, processes = "AWS Error NETWORK_CONNECTION", [driver, *executors]
+        wait_for(lambda: any(error in process.log() for process in processes), error, pause=0.2)
         minio.start()
     wait_for(lambda: is_committed() or not driver.running(), "the next commit", pause=0.5)
     assert driver.running()
