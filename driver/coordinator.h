@@ -131,6 +131,7 @@ class Coordinator {
   const std::string& watermark_held_by() const { return watermark_held_by_; }
   const Executors& executors() const { return executors_; }
   const ReceiverTracker& receiver_tracker() const { return receiver_tracker_; }
+  const StateKeeper& state_keeper() const { return keeper_; }
   const BatchRun* run() const { return run_ ? &*run_ : nullptr; }
   bool is_leaving(ExecutorId id) const { return leaving_.contains(id); }
 

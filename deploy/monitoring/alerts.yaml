@@ -21,7 +21,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.job }} cannot read an input or commit an output. The top of its page says which."
+          summary: "{{ $labels.job }} cannot read an input, save its state or commit an output. The top of its page says which."
       - alert: WeirIsFallingBehind
         expr: max by (job) (weir_keeping_up) == 0 and sum by (job) (deriv(weir_partition_lag[5m])) > 0
         for: 10m

@@ -70,6 +70,9 @@ struct Overview {
   std::optional<double> rate_limit{};
   std::optional<int64_t> watermark_ms{};
   std::string watermark_held_by{};
+  // Of the snapshot that is being taken, and one of the executors that it waits for.
+  absl::Time snapshot_began = absl::InfiniteFuture();
+  std::string snapshot_writer{};
   // If no newer one has come by then, the driver is stuck.
   absl::Time expires = absl::InfiniteFuture();
 };

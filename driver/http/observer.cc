@@ -276,6 +276,11 @@ void Observer::Survey(absl::Time now) {
     overview->executors.push_back(
         {ready.address(), ready.host(), ready.slots(), coordinator_.is_leaving(id), usage_[id]});
   }
+  if (const auto writer = coordinator_.state_keeper().AwaitedWriter();
+      writer && executors.contains(writer->first)) {
+    overview->snapshot_writer = executors.at(writer->first).address();
+    overview->snapshot_began = writer->second;
+  }
   coordinator_.receiver_tracker().ForEachReceiver([&](const std::string& input, int index,
                                                       std::optional<ExecutorId> executor) {
     overview->receivers.push_back({input, index, executor ? executors.at(*executor).address() : "",

@@ -16,7 +16,8 @@ constexpr size_t kBatches = 9;
 constexpr size_t kPoints = 6;
 // A task that fails and then succeeds within this time has held nothing up.
 constexpr absl::Duration kRetryTime = absl::Seconds(2);
-constexpr absl::Duration kLongestCommit = absl::Minutes(1);
+// For a snapshot, and for the commit of the rows that it has staged.
+constexpr absl::Duration kLongestSave = absl::Minutes(1);
 
 std::string Roughly(absl::Duration time) {
   const double ms = absl::ToDoubleMilliseconds(time);
@@ -140,8 +141,12 @@ std::optional<std::string> FindStall(const JobStatus& status, absl::Time time) {
   }
   if (!status.commit_error.empty())
     return fmt::format("An output cannot commit its rows: {:.300}.", status.commit_error);
-  if (const absl::Duration open = time - status.commit_began; open > kLongestCommit)
+  if (const absl::Duration open = time - status.commit_began; open > kLongestSave)
     return fmt::format("An output has been committing its rows for {}.", Roughly(open));
+  if (const absl::Duration open = time - now.snapshot_began; current && open > kLongestSave) {
+    return fmt::format("Executor {} has been saving its state or an output's rows for {}.",
+                       now.snapshot_writer, Roughly(open));
+  }
   const absl::Duration idle = time - status.last_progress;
   if (current && (status.totals.batches == 0 || idle <= status.patience() + status.interval))
     return std::nullopt;

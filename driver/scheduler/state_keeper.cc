@@ -277,16 +277,21 @@ std::map<ExecutorId, proto::SnapshotOrder> StateKeeper::StartSnapshot(absl::Time
       order.set_file(next.name());
       order.set_whole(!CanExtend(files, next));
       if (!order.whole()) state.mutable_files()->Add(files.begin(), files.end());
-      unwritten_[next.name()] = {&state, &(*state.add_files() = next)};
+      unwritten_[next.name()] = {&state, &(*state.add_files() = next), *locations_.homes[lane]};
     }
   }
   return orders;
 }
 
+std::optional<std::pair<ExecutorId, absl::Time>> StateKeeper::AwaitedWriter() const {
+  if (unwritten_.empty()) return std::nullopt;
+  return std::pair(std::get<ExecutorId>(unwritten_.begin()->second), *last_snapshot_);
+}
+
 void StateKeeper::OnFileWritten(const proto::SnapshotResult& result) {
   const auto entry = unwritten_.extract(result.file());
   if (entry.empty()) return;
-  const auto [state, file] = entry.mapped();
+  const auto [state, file, writer] = entry.mapped();
   file->set_size(result.size());
   if (result.has_staged()) state->add_staged(result.staged());
   if (result.error().empty()) return;

@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -61,6 +62,10 @@ class StateKeeper {
   // For each executor that has lanes.
   std::map<ExecutorId, proto::ToExecutor::Release> Releases() const;
 
+  // An executor that has yet to save its part of the snapshot that is being taken, and when that
+  // snapshot began.
+  std::optional<std::pair<ExecutorId, absl::Time>> AwaitedWriter() const;
+
   // These are for the time between batches.
   bool has_batches_since_snapshot() const { return !progress_.replays().empty(); }
   bool SnapshotIsDue(const Leaving& leaving, absl::Time now);
@@ -113,8 +118,8 @@ class StateKeeper {
   std::optional<absl::Time> last_snapshot_;
   int64_t files_named_ = 0;
   std::optional<proto::LogEntry> snapshot_;
-  // By the name of each lane's file. They point into `snapshot_`.
-  std::map<std::string, std::pair<proto::State*, proto::StateFile*>> unwritten_;
+  // By the name of each lane's file, with its writer. The pointers are into `snapshot_`.
+  std::map<std::string, std::tuple<proto::State*, proto::StateFile*, ExecutorId>> unwritten_;
   absl::Status status_;
 };
 

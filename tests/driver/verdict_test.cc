@@ -86,6 +86,11 @@ TEST_F(VerdictTest, AStallComesBeforeOldBatches) {
   EXPECT_EQ(Judged().executors_needed, 3);
   EXPECT_THAT(Judge(status_, status_.last_progress + absl::Seconds(3)).sentence,
               testing::StartsWith("No batch has finished for 3.0 s"));
+  now_->snapshot_writer = "h:2";
+  now_->snapshot_began = status_.last_progress - absl::Seconds(60);
+  EXPECT_EQ(Judge(status_, status_.last_progress).state, Verdict::State::kKeepingUp);
+  EXPECT_EQ(Judge(status_, status_.last_progress + absl::Seconds(1)).sentence,
+            "Executor h:2 has been saving its state or an output's rows for 61.0 s.");
   status_.commit_error = "no catalog";
   EXPECT_EQ(Judged().sentence, "An output cannot commit its rows: no catalog.");
   EXPECT_EQ(Judged().executors_needed, std::nullopt);

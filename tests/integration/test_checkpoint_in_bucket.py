@@ -82,6 +82,23 @@ def test_lost_answers_an_outage_and_a_crash_lose_nothing(kafka, jobs, proxy, run
     assert state(jobs, flags[1]) == {"a": 4, "b": 4}
 
 
+def test_a_job_whose_state_cannot_be_saved_is_shown_as_stalled(kafka, jobs, proxy, running):
+    topic, flags = running
+    driver = jobs.driver(*flags, "--snapshot_interval=0s", "--http=127.0.0.1:0")
+    jobs.executor()
+    proxy.inject(slow_down, "^PUT .*/state/", math.inf)
+    kafka.send(topic, "a")
+    driver.await_records(1)
+    wait_for(lambda: driver.api("status")["state"] == "stalled", "a minute to pass", 120, pause=1)
+    kafka.send(topic, "a")
+    driver.await_records(2)
+    shown = driver.api("status")
+    writer = shown["executors"][0]["address"]
+    assert shown["verdict"].startswith(f"Executor {writer} has been saving its state")
+    proxy.heal()
+    wait_for(lambda: driver.api("status")["state"] == "keeping_up", "the job to recover")
+
+
 def test_a_batch_is_one_put_and_an_idle_job_only_beats(kafka, jobs, proxy, minio, bucket, running):
     topic, flags = running
     puts = watch(proxy, "^PUT .*/job/(log|state)/")
