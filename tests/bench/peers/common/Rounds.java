@@ -21,6 +21,11 @@ final class Rounds {
 
   /** Warms up with whole rounds: for 20 seconds at least, or eight rounds. */
   static void run(Job job) throws Exception {
+    // The engine's own threads would keep the JVM alive after a failure.
+    Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> {
+      error.printStackTrace();
+      Runtime.getRuntime().halt(1);
+    });
     long warm = System.nanoTime() + 20_000_000_000L;
     do {
       job.run();
