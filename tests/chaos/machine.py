@@ -17,7 +17,11 @@ class Clock:
         file.write_bytes(bytes(16))
         with file.open("r+b") as opened:
             self._numbers = memoryview(mmap.mmap(opened.fileno(), 0)).cast("q")
-        self.variables = {"LD_PRELOAD": f"{BIN}/libweir_clock_shim.so", "CHAOS_CLOCK": str(file)}
+        self.variables = {
+            "LD_PRELOAD": "libweir_clock_shim.so",  # It takes no path with a space.
+            "LD_LIBRARY_PATH": str(BIN),
+            "CHAOS_CLOCK": str(file),
+        }
 
     @property
     def seconds_ahead(self) -> int:
